@@ -11,7 +11,7 @@ import telegram
 import sol.channels.telegram
 from sol.channels.telegram.messages import read_incoming, read_new_topic_name
 from sol.channels.wire import Wire
-from sol_cli.importing.reader import read_export
+from sol_cli.importing.telegram.reader import read_export
 from tests.support.team import ANA, BASIC, BO, FORUM, ROOM
 from tests.test_import import chat, load, message, texts
 

@@ -10,9 +10,9 @@ from rich.progress import Progress
 
 from sol.app.instance import Instance
 from sol.aws.runtime import Runtime
-from sol.config.published import read_config_json, read_webhook_config
-from sol.config.settings import Config, Settings
-from sol.conversation.aliases import Aliases
+from sol.config.settings import Settings
+from sol.conversation.importer import ChatWriter, Stored
+from sol.conversation.past import PastChat
 from sol.domain.errors import OperatorError
 from sol.domain.ids import Conversation
 from sol.features.team.extractor import SourcesChanged
@@ -23,10 +23,9 @@ from sol.wiring.container import Container
 from sol_cli.console import notes
 from sol_cli.data import opened, wait_until_searchable
 from sol_cli.deployment import AWS_ERRORS
+from sol_cli.importing.chats import ExportedChat, Request
 from sol_cli.importing.learning import HistoryLearner
-from sol_cli.importing.mapping import Home, find_home, find_owner
-from sol_cli.importing.reader import Chat, locate, read_export
-from sol_cli.importing.storing import ChatWriter, Stored
+from sol_cli.importing.reader import locate, read_chats
 from sol_cli.operating.asking import confirm
 
 
@@ -35,33 +34,31 @@ def run(path: Path, owner: int | None, stack: str | None, *, learn: bool = False
     with opened(stack) as runtime:
         with Progress(console=notes) as bars:
             results = store(runtime, path, owner, bars)
-        for chat, home, stored in results:
-            print(_summary(chat, home, stored))
+        for chat, _, stored in results:
+            print(_summary(chat, stored))
         with Progress(console=notes) as bars:
             _index(runtime, [stored for _, _, stored in results], bars, stack)
         if learn:
             _learn(runtime, sorted({home.conversation.room for _, home, _ in results if home}), yes=yes)
 
 
-def store(runtime: Runtime, path: Path, owner: int | None, bars: Progress) -> list[tuple[Chat, Home | None, Stored]]:
-    work, archive = runtime.table("work"), runtime.table("archive")
-    zone = ZoneInfo(Config.model_validate_json(read_config_json(work)).settings.timezone)
-    personas = {secret.bot_id: persona for persona, secret in read_webhook_config(work).secrets.items()}
-    reading = bars.add_task("Reading", total=path.stat().st_size)
-    with read_export(path, zone, lambda position: bars.update(reading, completed=position)) as export:
-        owner = find_owner(export.chats, export.account, owner)
-        homes = [(chat, find_home(chat, owner, Aliases(archive), personas)) for chat in export.chats]
-        if not any(home for _, home in homes):
-            raise OperatorError(f"cannot import {path}: Sol does not import chats of type {export.chats[0].type!r}")
-        advance = _bar(bars, "Storing", sum(chat.size for chat, home in homes if home))
-        results = []
+def store(
+    runtime: Runtime, path: Path, owner: int | None, bars: Progress
+) -> list[tuple[ExportedChat, PastChat | None, Stored]]:
+    reading = bars.add_task("Reading", total=None)
+    request = Request(runtime, path, owner, lambda done, total: bars.update(reading, completed=done, total=total))
+    with read_chats(request) as chats:
+        advance = _bar(bars, "Storing", sum(chat.size for chat in chats))
         try:
-            for chat, home in homes:
-                writer = home and ChatWriter(archive, chat, home, personas)
-                results.append((chat, home, writer.store(export.messages(chat), advance) if writer else Stored()))
+            return [(chat, chat.home, _store_chat(runtime, chat, advance)) for chat in chats]
         except AWS_ERRORS as error:
             raise OperatorError(f"storing failed: {error}. Run the same import again to resume.") from None
-        return results
+
+
+def _store_chat(runtime: Runtime, chat: ExportedChat, advance: Callable[[int], None]) -> Stored:
+    if not chat.home:
+        return Stored()
+    return ChatWriter(runtime.table("archive"), chat.home).store(chat.messages, lambda count, _: advance(count))
 
 
 def _index(runtime: Runtime, results: Sequence[Stored], bars: Progress, stack: str | None) -> None:
@@ -128,12 +125,11 @@ def _bar(bars: Progress, name: str, total: int) -> Callable[[int], None]:
     return partial(bars.advance, bars.add_task(name, total=total))
 
 
-def _summary(chat: Chat, home: Home | None, stored: Stored) -> str:
+def _summary(chat: ExportedChat, stored: Stored) -> str:
     # Anyone can set a chat's title, so strip control characters before it reaches the terminal.
     name = "".join(letter for letter in chat.name if letter.isprintable()) or "(no name)"
     name = name.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding)
-    if not home:
-        return f"{name}: left out, as a chat of type {chat.type!r}"
-    place = f"private to {home.chat_id}" if home.conversation.private else f"chat {home.chat_id}"
+    if not chat.home:
+        return f"{name}: {chat.note}"
     counts = f"{stored.added:,} added, {stored.known:,} already there, {chat.silent:,} service or empty"
-    return f"{name} ({place}): {counts}" + (f", {stored.erased:,} left out as erased" if stored.erased else "")
+    return f"{name} ({chat.note}): {counts}" + (f", {stored.erased:,} left out as erased" if stored.erased else "")

@@ -1,1 +1,1 @@
-"""Imports a Telegram Desktop export: checks the whole file, finds each chat's room, and stores the messages."""
+"""Imports an export: a reader for each service checks all of it, and `ChatWriter` stores what they find."""

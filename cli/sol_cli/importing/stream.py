@@ -1,6 +1,7 @@
 """Walks a JSON file of any size, holding one small value at a time."""
 
 import re
+import sqlite3
 from collections.abc import Callable, Iterator
 from typing import Any, TextIO
 
@@ -12,6 +13,10 @@ MAX_DEPTH = 100
 MAX_VALUE = 4_000_000
 """Characters. Telegram's longest message, with an entity on every word, is far below this."""
 _ESCAPED_BACKSLASH_OR_HEX = re.compile(r"\\[\\x]")
+# How ijson fails on a number of thousands of digits, or with such an exponent.
+_HUGE_NUMBER = (ValueError, ArithmeticError, SystemError)
+UNREADABLE = (Unusable, ijson.JSONError, UnicodeError, sqlite3.OperationalError, *_HUGE_NUMBER)
+"""What reading an export into a temporary database may raise."""
 
 
 class Stream:
@@ -82,6 +87,22 @@ class Stream:
             if not depth:
                 return
             event, scalar = next(self._events)
+
+
+def cause_of(error: Exception) -> str:
+    """Word one of `UNREADABLE` for the operator."""
+    detail = str(error).partition("\n")[0].rstrip(". ")
+    if isinstance(error, Unusable):
+        return detail
+    if isinstance(error, sqlite3.OperationalError):
+        return f"the temporary folder cannot hold its messages ({detail})"
+    if "premature EOF" in detail or "unexpected end of data" in detail:
+        return "it is cut off before its end; let the export finish, or copy the file again"
+    if isinstance(error, UnicodeError):
+        return "it is not UTF-8 text, as an export is"
+    if isinstance(error, _HUGE_NUMBER):
+        return "it holds a number too large to read"
+    return f"it is not valid JSON ({detail})"
 
 
 def _repair_escapes(chunk: str) -> str:

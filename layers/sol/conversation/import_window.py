@@ -14,7 +14,7 @@ VISIBLE = 50
 """How many of the newest imported lines stay in the prompt, if the window has no live line."""
 
 
-class Window:
+class ImportWindow:
     def __init__(self, conversation: Conversation, directory: Directory, transcript: Transcript) -> None:
         self._conversation = conversation
         self._directory = directory

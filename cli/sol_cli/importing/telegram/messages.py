@@ -9,7 +9,7 @@ from sol.channels.telegram.content import read_content
 from sol.channels.telegram.fingerprints import bare_text
 from sol.channels.wire import LAST_DATE, Unusable, Wire
 from sol.domain.messages import Speaker, with_attachment
-from sol_cli.importing.bot_api import to_bot_api
+from sol_cli.importing.telegram.bot_api import to_bot_api
 
 _INTEGER = re.compile(r"-?[0-9]{1,18}")
 _SENDER = re.compile(r"(user|channel|chat)?([0-9]{1,18})")

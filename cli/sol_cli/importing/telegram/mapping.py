@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sol.conversation.aliases import Aliases
 from sol.domain.errors import OperatorError
 from sol.domain.ids import Conversation
-from sol_cli.importing.reader import Chat
+from sol_cli.importing.telegram.reader import Chat
 
 _CHANNEL_IDS = 10**12
 _SUPERGROUPS = ("private_supergroup", "public_supergroup", "private_channel", "public_channel")
