@@ -1,0 +1,1 @@
+"""Slack as a channel. docs/reference/slack.md says what people see."""
