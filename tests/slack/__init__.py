@@ -1,0 +1,1 @@
+"""Sol on Slack: on its own simulator, and on a second one."""
