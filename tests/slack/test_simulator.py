@@ -12,7 +12,7 @@ from slack_sdk.signature import SignatureVerifier
 from slack_sdk.socket_mode import SocketModeClient
 from slack_sdk.socket_mode.response import SocketModeResponse
 
-from tests.support.slack import Fault, Slack
+from tests.support.slack import Fault, Slack, reference
 from tests.support.team import Clock
 
 ANA, SOL, TEAM = "U0ANA", "U0SOL", "C0TEAM"
@@ -225,3 +225,18 @@ def test_socket_mode_delivers_and_survives_a_disconnect(slack, api):
     assert heard == ["events_api", "slash_commands"]
     assert [(each.words, each.only_for) for each in slack.sent()] == [("noted", ANA)]
     assert len(slack.called("apps.connections.open")) >= 2
+
+
+@pytest.mark.long
+def test_the_comparison_with_a_reference_finds_what_differs(tmp_path):
+    method = {"name": "chat.delete", "args": {"channel": {"required": True}}, "errors": {"channel_not_found": ""}}
+    event = {"type": "event_callback", "event": {"type": "app_mention", "ts": 1.5, "mood": "made up"}}
+    (tmp_path / "method.json").write_text(json.dumps(method))
+    (tmp_path / "events.json").write_text(json.dumps({"first": event, "second": event}))
+    assert reference.check(tmp_path)[0] == [
+        "chat.delete requires ['channel'], not ['channel', 'ts']",
+        "chat.delete has no error cant_delete_message",
+        "chat.delete has no error message_not_found",
+        "app_mention: event.ts is a number",
+        "app_mention: every sample has event.mood",
+    ]

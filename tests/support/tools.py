@@ -18,6 +18,7 @@ AWS_SAM_CLI = "1.170.0"
 AWSLAMBDARIC = "4.2.3"
 SYNAPSE = "1.163.2"
 MATRIX_JS_SDK = "43.0.0"
+EMULATE = "0.12.2"  # Exactly this: version 1 under the same name is an unrelated package.
 NODE = 24
 
 CHROMIUM_OFFLINE = [
@@ -50,6 +51,11 @@ def cdk():
 def matrix_js_sdk():
     """A folder in which Node.js finds the package."""
     return _npm_package("matrix-js-sdk", MATRIX_JS_SDK)
+
+
+def emulate():
+    """A folder in which Node.js finds Vercel's emulator of Slack and other services."""
+    return _npm_package("emulate", EMULATE)
 
 
 def recent_node():

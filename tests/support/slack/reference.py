@@ -35,7 +35,7 @@ def check_method(name, reference, everywhere):
 
 def shape(value, path=""):
     """Yield the path and the JSON type of each value inside. A list's items with a `type` are told apart by it."""
-    if path and value is not None:
+    if path:
         yield path, "number" if type(value) in (int, float) else type(value).__name__
     if isinstance(value, dict) and not path.endswith(_OPEN_ENDED):
         for key, inner in value.items():
@@ -60,12 +60,13 @@ def payloads(value):
 
 
 def compare(kind, real, simulated):
-    """The contradictions and the notes. A field that every real sample has must be there, with the same type."""
+    """The fields of another type, those that every real sample has and the simulator lacks, and notes on the rest."""
     reals, ours = [dict(shape(each)) for each in real], {}
     for each in simulated:
         ours.update(shape(each))
     theirs = {path: type_ for each in reals for path, type_ in each.items()}
-    wrong = [f"{kind}: {path} is a {theirs[path]}" for path in ours if theirs.get(path, ours[path]) != ours[path]]
+    types = {path: {ours[path], theirs[path]} - {"NoneType"} for path in ours if path in theirs}
+    wrong = [f"{kind}: {path} is a {theirs[path]}" for path, found in types.items() if len(found) > 1]
     lacking = _outermost(theirs.keys() - ours.keys())
     notes = [f"{kind}: not simulated: {', '.join(lacking)}"] if lacking else []
     if unseen := _outermost(ours.keys() - theirs.keys()):
