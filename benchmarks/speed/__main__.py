@@ -17,6 +17,7 @@ MEASURES = (
     "first_request",
     "memory",
     "streaming",
+    "model_calls",
     "cost",
 )
 
