@@ -8,10 +8,10 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from sol.aws.errors import StorageError
 from sol.aws.http import body_of, json_response
+from sol.aws.parameters import read_parameter
 from sol.aws.runtime import Handler, LambdaEvent, Runtime, on_lambda
 from sol.aws.telemetry import count, describe, logger
 from sol.config.published import TtlCache, read_config_json
-from sol.config.secrets import read_hook_secret
 from sol.config.settings import Config
 from sol.conversation.aliases import Aliases
 from sol.features.hooks.receiver import HookReceiver
@@ -21,7 +21,7 @@ from sol.inbox.inbox import Inbox
 def build(runtime: Runtime) -> Handler:
     work, clock = runtime.table("work"), runtime.clock
     settings = TtlCache(lambda: Config.model_validate_json(read_config_json(work)).settings, clock)
-    secrets = cache(lambda hook: TtlCache(partial(read_hook_secret, runtime, hook), clock))
+    secrets = cache(lambda hook: TtlCache(partial(read_parameter, runtime, "hook-secrets", hook), clock))
     inbox, aliases = Inbox(work, runtime.queue("turns"), clock), Aliases(runtime.table("archive"))
     receiver = HookReceiver(settings, lambda hook: secrets(hook)(), inbox, aliases, clock)
 

@@ -22,12 +22,8 @@ from sol.channels.wire import Unusable, Wire
 from sol.config.published import WebhookConfig
 from sol.config.settings import Settings
 from sol.conversation.access import Access
-from sol.conversation.aliases import Aliases
 from sol.conversation.allowances import Allowances
-from sol.conversation.directory import Directory
-from sol.conversation.members import Members
 from sol.conversation.removals import Removals
-from sol.conversation.stops import Stops
 from sol.conversation.transcript import Transcript
 from sol.domain.errors import ChannelError, Defer, OperatorError
 from sol.inbox.inbox import Inbox
@@ -41,22 +37,15 @@ _PUSH_KEY_CHARS = 512
 
 
 def build(runtime: Runtime) -> Handler:
-    instance, members = Instance(runtime), Members(runtime.table("work"), runtime.clock)
+    instance = Instance(runtime)
 
     async def wake(app: Container, channel: MatrixChannel, personas: Sequence[str]) -> bool:
         """Returns whether all of them have caught up."""
         access, loop = app.get(Settings).access, asyncio.get_running_loop()
         chats = frozenset([*access.chats, *app.get(Allowances).groups()])
         listed = WebhookConfig({}, chats, frozenset(access.admins))
-        ingress = Ingress(
-            lambda: listed,
-            app.get(Inbox),
-            app.get(Aliases),
-            members,
-            app.get(Removals),
-            app.get(Allowances),
-            app.get(Stops),
-            app.get(Directory),
+        ingress = Ingress.on(
+            runtime.table("work"), runtime.table("archive"), app.get(Inbox), lambda: listed, runtime.clock
         )
 
         def may_dm(person: int) -> bool:

@@ -12,12 +12,6 @@ from sol.aws.telemetry import count, describe, logger
 from sol.channels.telegram.tokens import SECRET_HEADER
 from sol.channels.telegram.webhook import Webhook
 from sol.config.published import TtlCache, read_webhook_config
-from sol.conversation.aliases import Aliases
-from sol.conversation.allowances import Allowances
-from sol.conversation.directory import Directory
-from sol.conversation.members import Members
-from sol.conversation.removals import Removals
-from sol.conversation.stops import Stops
 from sol.deploy import proof
 from sol.inbox.inbox import Inbox
 from sol.inbox.ingress import Ingress
@@ -29,10 +23,7 @@ def build(runtime: Runtime) -> Handler:
     # This is wired here, and not by the container, which imports pydantic.
     config = TtlCache(lambda: read_webhook_config(work), runtime.clock)
     inbox, archive = Inbox(work, runtime.queue("turns"), runtime.clock), runtime.table("archive")
-    members, stops = Members(work, runtime.clock), Stops(work, runtime.clock)
-    ingress = Ingress(
-        config, inbox, Aliases(archive), members, Removals(archive), Allowances(archive), stops, Directory(archive)
-    )
+    ingress = Ingress.on(work, archive, inbox, config, runtime.clock)
     webhook = Webhook(config, ingress, Polls(work, inbox, runtime.clock))
 
     def handle(event: LambdaEvent, _: LambdaContext) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The stack outputs through which the `sol` command finds a deployment."""
 
 from sol.config.hooks import TOPIC_OUTPUT, secret_name
-from sol.config.secrets import LOGIN_KEY, MATRIX_KEY, SERVICE
+from sol.config.secrets import LOGIN_KEY, MATRIX_KEY, SERVICE, SLACK_SIGNING_SECRET
 from sol_infra import topology
 
 URL = "Url"
@@ -51,6 +51,7 @@ def secret_addresses(path: str) -> dict[str, str]:
     return {
         topology.SECRETS: path,
         topology.HOOK_SECRETS: f"{path}/{SERVICE}/{secret_name('')}",
+        topology.SLACK_SECRETS: f"{path}/{SLACK_SIGNING_SECRET}/",
         topology.LOGIN_KEY: f"{path}/{SERVICE}/{LOGIN_KEY}",
         topology.MATRIX_KEY: f"{path}/{SERVICE}/{MATRIX_KEY}",
     }

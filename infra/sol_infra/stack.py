@@ -27,6 +27,7 @@ from sol_infra.context import DeployContext
 
 _WILDCARDS = {
     topology.HOOK_SECRETS: "It stands for the hooks' names, so that adding a hook needs no deploy.",
+    topology.SLACK_SECRETS: "It stands for the personas' names, so that adding a persona needs no deploy.",
     topology.LOG_GROUPS: "It stands for the streams of one log group that the config lists.",
     topology.MODELS: "It stands for the regions to which one inference profile of the config routes.",
 }

@@ -105,8 +105,7 @@ READ_FILES = ("files:read",)
 WRITE_FILES = ("files:read", "files:write")
 
 SECRETS = "secrets"
-"""An SSM path. Below it are `bot-token/<persona>`, `matrix-password/<persona>`, `api-key/<provider>` and
-`service/<name>`."""
+"""An SSM path. Below it are the folders that `sol.config.secrets` names."""
 
 HOOK_SECRETS = "hook-secrets"
 """The secrets of the hooks alone. Its address is the start of their names."""
@@ -119,6 +118,12 @@ MATRIX_KEY = "matrix-key"
 
 MATRIX = "matrix"
 """The function that syncs Matrix accounts. It is deployed, with its timer and its route, only if Matrix is used."""
+
+SLACK_SECRETS = "slack-secrets"
+"""The signing secrets of the Slack apps alone. Its address is the start of their names."""
+
+SLACK = "slack"
+"""The function that takes Slack's events. It is deployed, with its route, only if Slack is used."""
 
 LOG_GROUPS = "log-groups"
 """The team's own log groups that the config lists. The config names them, so its address is only `*`."""
@@ -226,6 +231,18 @@ FUNCTIONS = (
             "archive": _dynamodb("GetItem", "BatchGetItem"),
             "turns": _SEND,
             HOOK_SECRETS: ("ssm:GetParameter",),
+        },
+        layer=INGRESS_LAYER,
+    ),
+    Function(
+        SLACK,
+        timeout_seconds=15,
+        memory_mb=1024,  # Its cold start must fit into Slack's three seconds.
+        grants={
+            "work": _dynamodb("GetItem", "PutItem"),
+            "archive": _dynamodb("GetItem", "Query") + _WRITE,
+            "turns": _SEND,
+            SLACK_SECRETS: ("ssm:GetParameter",),
         },
         layer=INGRESS_LAYER,
     ),
@@ -371,6 +388,7 @@ ROUTES = {
     "GET /api/ping": "webhook",
     "POST /api/proof": "webhook",
     "POST /telegram/{persona}": "webhook",
+    "POST /slack/{persona}": SLACK,
     "POST /hooks/{name}": "hooks",
     "GET /oauth/{name}/callback": "login",
     "GET /oauth/client.json": "login",
@@ -386,7 +404,8 @@ ROUTES = {
 
 
 def functions(settings: Settings) -> list[Function]:
-    deployed = {each.name: each for each in FUNCTIONS if settings.matrix.homeserver or each.name != MATRIX}
+    is_used = {MATRIX: bool(settings.matrix.homeserver), SLACK: settings.slack.is_on}
+    deployed = {each.name: each for each in FUNCTIONS if is_used.get(each.name, True)}
     if settings.sns_hooks:  # Lambda writes a function's dead letters with the function's own role.
         deployed["hooks"] = replace(deployed["hooks"], grants={**deployed["hooks"].grants, HOOKS_DEAD: _SEND})
     return list(deployed.values())

@@ -1,6 +1,7 @@
 """The one list of channels and features."""
 
 from sol.channels.matrix import feature as matrix
+from sol.channels.slack import feature as slack
 from sol.channels.telegram import feature as telegram
 from sol.features.a2a import feature as a2a
 from sol.features.cloudwatch import feature as cloudwatch
@@ -23,6 +24,7 @@ from sol.wiring.feature import CommandGroup
 INSTALLED = [
     telegram.FEATURE,
     matrix.FEATURE,
+    slack.FEATURE,
     team.FEATURE,
     documents.FEATURE,
     skills.FEATURE,

@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 
 from werkzeug.exceptions import Conflict
 
+from sol.app.core import FEATURES
 from sol.aws import kinds
 from sol.aws.table import Key
 from sol.config.settings import Settings
@@ -28,7 +29,7 @@ class TimeSkip:
             if reason := self._real_data():
                 raise Conflict(
                     f"The clock stays, because {reason}, whose reminders would come early. "
-                    "To try this, start sol dev with SOL_DATA set to an empty folder, and without Matrix."
+                    "To try this, start sol dev with SOL_DATA set to an empty folder, and without Matrix or Slack."
                 )
             if self._stack.backlog("turns") or self._stack.cloud.executions_running():
                 raise Conflict("Sol is still at work. Move the clock once it has finished.")
@@ -54,8 +55,9 @@ class TimeSkip:
 
     def _real_data(self) -> str:
         """What real data there is, or ""."""
-        if self.settings.matrix.homeserver:
-            return "this Sol also serves real chats on Matrix"
+        for channel in FEATURES.channels:
+            if channel.needs_own_function(self.settings):
+                return f"this Sol also serves real chats on {channel.name.title()}"
         rooms = {entry.conversation.room for entry in Directory(self._stack.operator.table("archive")).entries()}
         if (rooms | self._stack.cloud.scheduled_rooms()) - {GROUP, *PEOPLE}:
             return "the data folder also holds real chats, such as that of sol chat"

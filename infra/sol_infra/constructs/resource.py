@@ -51,7 +51,7 @@ def secrets(stack: Stack) -> dict[str, Resource]:
     """The secrets in SSM. None is in the template, since CloudFormation cannot create a SecureString."""
     resources = {}
     for name, address in secret_addresses(secrets_path(stack.stack_name)).items():
-        wildcard = "*" if name == topology.HOOK_SECRETS else ""
+        wildcard = "*" if name in (topology.HOOK_SECRETS, topology.SLACK_SECRETS) else ""
         resources[name] = Resource(address, stack.format_arn(service="ssm", resource=f"parameter{address}{wildcard}"))
     return resources
 

@@ -12,7 +12,7 @@ from sol.aws.table import ConditionFailed, Key, WorkTable
 from sol.config.tools import ToolSettings
 from sol.conversation.wording import fenced
 from sol.domain.clock import MINUTE, Clock
-from sol.domain.ids import Destination
+from sol.domain.ids import Conversation, Destination
 from sol.domain.messages import MessageRef
 from sol.inbox.inbox import InboxRef
 from sol.tools.tool import NeedsApproval, Tool
@@ -47,13 +47,13 @@ class Approvals:
     def note_buttons(self, person: int, request_id: str, to: Destination, message: MessageRef) -> None:
         """Note which message has a request's buttons, so that they can go however it is decided."""
         with suppress(ConditionFailed):
-            fields = {"buttons": [asdict(to), asdict(message)]}
+            fields = {"buttons": [asdict(to), asdict(message)], "shown_in": _place_of(to).key}
             self._work.update(keys.approval(person, request_id), fields, when=Attr("pk").exists())
 
     def buttons_of(self, person: int, request_id: str, conversation: str) -> tuple[Destination, MessageRef] | None:
         """None in another conversation, since a request cannot be decided there and so still needs its buttons."""
         item = self._work.get(keys.approval(person, request_id)) or {}
-        found = item.get("buttons") if item.get("conversation") == conversation else None
+        found = item.get("buttons") if conversation in (item.get("conversation"), item.get("shown_in")) else None
         return (Destination(**found[0]), MessageRef(**found[1])) if found else None
 
     def withdraw(self, person: int, request_id: str) -> None:
@@ -68,13 +68,19 @@ class Approvals:
     def take(self, person: int, request_id: str, ref: InboxRef, pressed_at: float) -> ApprovalRequest | None:
         """Take a request that has not expired. Only one inbox entry gets it, and gets it again in a retry."""
         fresh = Attr("taken").not_exists() & Attr("expires").gt(int(pressed_at))
-        ours = Attr("conversation").eq(ref.conversation.key) & (fresh | Attr("taken").eq(ref.entry))
+        here = Attr("conversation").eq(ref.conversation.key) | Attr("shown_in").eq(ref.conversation.key)
+        ours = here & (fresh | Attr("taken").eq(ref.entry))
         try:
             item = self._work.update(keys.approval(person, request_id), {"taken": ref.entry}, when=ours)
         except ConditionFailed:
             return None
         sources, outside = tuple(Key(*each) for each in item.get("sources", ())), item.get("after_outside_text", False)
         return ApprovalRequest(item["id"], item["persona"], item["tool"], item["arguments"], outside, sources)
+
+
+def _place_of(to: Destination) -> Conversation:
+    """Where a click on a message that was sent there arrives. That may be a thread under the question."""
+    return Conversation(to.chat_id, to.topic, to.persona if to.chat_id > 0 else "")
 
 
 def question(tool: Tool, need: NeedsApproval, request: ApprovalRequest, minutes: int) -> str:

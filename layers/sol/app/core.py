@@ -13,7 +13,7 @@ from sol.channels.router import ChannelRouter
 from sol.commands.menu import HANDLERS
 from sol.config.secrets import Secrets
 from sol.config.settings import Settings
-from sol.conversation.access import IsMember, Outsiders
+from sol.conversation.access import ChatServices, Outsiders
 from sol.conversation.wording import Link
 from sol.dispatch.dispatcher import Dispatcher
 from sol.dispatch.groups import InvitationHandler, MemberHandler
@@ -46,8 +46,8 @@ def _link(channels: ChannelRouter) -> Link:
     return channels.link
 
 
-def _is_member(channels: ChannelRouter) -> IsMember:
-    return channels.is_member
+def _services(channels: ChannelRouter) -> ChatServices:
+    return channels
 
 
 def _catalog(settings: Settings, secrets: Secrets) -> Catalog:
@@ -103,7 +103,7 @@ CORE = Feature(
     },
     failed_jobs={EraseJob: report_failed_erasure},
     sources=[NoteSource, FactSource, EpisodeSource],
-    factories=[_channels, _link, _is_member, _catalog, _ledger, _models, _searcher, _indexer, _worker],
+    factories=[_channels, _link, _services, _catalog, _ledger, _models, _searcher, _indexer, _worker],
 )
 
 FEATURES = Features([CORE, *INSTALLED], TOOL_ORDER, COMMAND_GROUPS)

@@ -444,6 +444,23 @@ def matrix_lease(user: str) -> Key:
     return Key(kinds.MATRIX_LEASE.partition(user))
 
 
+# Slack
+
+SLACK_APPS = Key(kinds.SLACK_APP.partition())
+
+
+def slack_reached(persona: str) -> Key:
+    return Key(kinds.SLACK_APP.partition(), f"reached#{persona}")
+
+
+def slack_check(slack_id: str) -> Key:
+    return Key(kinds.SLACK_CHECK.partition(slack_id))
+
+
+def slack_vote(channel: str, ts: str, user: str = "") -> Key:
+    return Key(kinds.SLACK_VOTE.partition(channel, ts), user)
+
+
 # Operating
 
 WEBHOOK_CONFIG = Key(kinds.CONFIG.partition(), "gate")

@@ -11,9 +11,11 @@ from sol.channels.native_ids import NativeIds
 from sol.config.secrets import Secrets
 from sol.config.settings import Settings
 from sol.conversation.aliases import Aliases
+from sol.domain.audience import AccountStatus
 from sol.domain.clock import Clock
 from sol.domain.errors import Undeliverable
-from sol.domain.ids import Account, Destination
+from sol.domain.events import Event
+from sol.domain.ids import Account, Conversation, Destination
 from sol.domain.messages import MessageRef, Outgoing, PollResult
 from sol.domain.origin import PERSON
 
@@ -35,6 +37,10 @@ class Channel(ABC):
     """Whether it implements `delete`. If not, nobody is told that they are queued, since that would stay."""
     has_buttons = False
     """If not, lists give ids in place of buttons."""
+    has_drafts = True
+    """If not, an unfinished answer is shown in private as it is in a group, as a message that is edited."""
+    groups_key = "access.chats"
+    """The config's key that lists its groups."""
     origin = PERSON
     """The origin of this channel's messages."""
     topics_are_messages = False
@@ -78,6 +84,29 @@ class Channel(ABC):
     def link(self, chat_id: int, topic: int, message_id: int) -> str:
         """The address of a message, or "" if it has none."""
 
+    # Optional: guests. Each raises Defer or Unreachable if it cannot be found out now.
+
+    async def account_status(self, person: int) -> AccountStatus:
+        return AccountStatus.MEMBER
+
+    async def has_guests(self, chat_id: int) -> bool:
+        """Whether someone from outside the team can read a group. It then draws on no open chat."""
+        return False
+
+    # Optional: ids and commands as people write them.
+
+    async def complete(self, event: Event, conversation: Conversation) -> Event:
+        """Add what the receiver had no time to look up, such as names. Raises Defer or Unreachable."""
+        return event
+
+    def written_id(self, number: int) -> str:
+        """How a person or a group is named in the config, and in a command."""
+        return str(number)
+
+    def command_prefix(self, persona: str) -> str:
+        """What is typed before a command's name."""
+        return "/"
+
     # Optional: rate limits.
 
     def check_rate_limit(self, to: Destination) -> None:  # noqa: B027
@@ -86,7 +115,10 @@ class Channel(ABC):
     # Optional: showing progress.
 
     async def show_typing(self, to: Destination) -> None:  # noqa: B027
-        """Show for a few seconds that Sol is typing."""
+        """Show for a few seconds that Sol is typing. `to.reply_to` is the question, if there is one."""
+
+    async def stop_typing(self, to: Destination) -> None:  # noqa: B027
+        """Take back what `show_typing` has shown, if that does not pass by itself."""
 
     async def show_draft(self, to: Destination, name: str, markdown: str) -> None:  # noqa: B027
         """Show an unfinished answer in a private chat, until the next message replaces it."""

@@ -1,5 +1,7 @@
 """The Markdown that Sol reads: CommonMark, except where that would swallow what a model meant literally."""
 
+from collections.abc import Iterator
+
 import regex
 from markdown_it import MarkdownIt, rules_block, rules_inline
 from markdown_it.rules_block import StateBlock
@@ -44,6 +46,20 @@ def parse_blocks(markdown: str) -> list[Token]:
 
 def parse_inline(source: str) -> list[Token]:
     return _PARSER.inline.parse(source, _PARSER, {"escapes": not _LITERAL_BACKSLASH.search(source)}, [])
+
+
+def halves(markdown: str) -> Iterator[str]:
+    """Cut near the middle, at the strongest break there is. A code block that is cut is closed and opened again."""
+    low, high = len(markdown) // 4, 3 * len(markdown) // 4
+    breaks = (markdown.rfind(mark, low, high) for mark in ("\n\n", "\n", " "))
+    cut = next((each for each in breaks if each > 0), len(markdown) // 2)
+    line = markdown.count("\n", 0, cut)
+    fences = (each for each in parse_blocks(markdown) if each.type == "fence" and each.map and not each.level)
+    fence = next((each for each in fences if each.map and each.map[0] < line < each.map[1] - 1), None)
+    # A marker longer than this would keep the halves from shrinking.
+    marker = fence.markup if fence and len(fence.markup) < 20 else ""
+    yield f"{markdown[:cut]}\n{marker}"
+    yield (f"{marker}{fence.info[:32]}\n" if fence and marker else "") + markdown[cut:].lstrip("\n")
 
 
 def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:

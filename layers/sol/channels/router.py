@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sol.channels.interface import Channel
 from sol.channels.native_ids import NativeIds
+from sol.domain.audience import AccountStatus
 from sol.domain.errors import OperatorError
 from sol.domain.ids import MessageAddress
 
@@ -26,6 +27,14 @@ class ChannelRouter:
         """Someone on one channel is never in a group on another: one person on two channels is two people."""
         channel = self._find(chat_id)
         return channel is not None and channel is self._find(person) and await channel.is_member(person, chat_id)
+
+    async def account_status(self, person: int) -> AccountStatus:
+        channel = self._find(person)
+        return await channel.account_status(person) if channel else AccountStatus.MEMBER
+
+    async def has_guests(self, chat_id: int) -> bool:
+        channel = self._find(chat_id)
+        return channel is not None and await channel.has_guests(chat_id)
 
     def link(self, address: MessageAddress) -> str:
         channel = self._find(address.chat_id)

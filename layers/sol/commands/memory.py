@@ -1,12 +1,12 @@
 """/remember, /memory and /forget."""
 
 from sol.agent.audit import AuditEntry, AuditLog
-from sol.aws import keys
 from sol.channels.router import ChannelRouter
 from sol.commands.call import ANONYMOUS, CommandCall
 from sol.conversation.access import Access
 from sol.conversation.directory import Directory
 from sol.conversation.history import History, find_line, message_named
+from sol.conversation.threads import Threads
 from sol.conversation.transcript import Line, Transcript
 from sol.conversation.wording import excerpt
 from sol.jobs.queue import MemoryJobs
@@ -68,8 +68,7 @@ async def forget(
         readable = History(transcript, directory).conversations(audience)
         return _forget_line(call, find_line(link, readable, transcript, channels.link), access, jobs, audit)
     if quote and not call.argument:
-        found = transcript.get_many([keys.line(here, seq)]) if (seq := transcript.find(here, quote.ref)) else []
-        return _forget_line(call, next(iter(found), None), access, jobs, audit)
+        return _forget_line(call, Threads(transcript).quoted(here, quote.ref), access, jobs, audit)
     if not bare_id(call.argument):
         return "say which: send /forget as a reply to a message, or with its link, or with an id from /memory."
     if not (memory := find_held(memories, audience, call.conversation.room, call.person, call.argument)):

@@ -1,5 +1,6 @@
 """The core's chat commands."""
 
+from sol.channels.router import ChannelRouter
 from sol.commands import allow, erase, memory, remove, room, undo, usage
 from sol.commands.call import CommandCall, CommandHandler
 from sol.config.settings import Settings
@@ -10,10 +11,13 @@ FOR_ADMINS = " (admins)"
 """Ends the docstring of a command that only admins may use."""
 
 
-async def help_(call: CommandCall, features: Features, settings: Settings, access: Access) -> str:
+async def help_(
+    call: CommandCall, features: Features, settings: Settings, access: Access, channels: ChannelRouter
+) -> str:
     """List the commands"""
+    prefix = channels.of(call.message.chat_id).command_prefix(call.message.persona)
     listed = {
-        name: f"/{name}: {text[0].lower()}{text[1:].removesuffix(FOR_ADMINS)}"
+        name: f"{prefix}{name}: {text[0].lower()}{text[1:].removesuffix(FOR_ADMINS)}"
         for name, text in features.command_descriptions(call.channel, settings).items()
         if name != "start" and (access.is_admin(call.person) or not text.endswith(FOR_ADMINS))
     }
@@ -22,7 +26,8 @@ async def help_(call: CommandCall, features: Features, settings: Settings, acces
     sections = []
     for group in (*features.command_groups, others):
         if rows := [listed[name] for name in group.names.split() if name in listed]:
-            examples = [f"try {' or '.join(f'`{each}`' for each in group.examples)}"] if group.examples else []
+            typed = (f"`{prefix}{each[1:]}`" if each.startswith("/") else f"`{each}`" for each in group.examples)
+            examples = [f"try {' or '.join(typed)}"] if group.examples else []
             sections.append("\n".join([f"**{group.heading}**", *rows, *examples]))
     return "\n\n".join(["ask me in your own words, or use a command.", *sections])
 

@@ -14,6 +14,7 @@ from sol.config.settings import LONGEST_QUIET, Settings
 from sol.conversation.directory import Directory
 from sol.conversation.group_state import GroupStates
 from sol.conversation.stops import Stops
+from sol.conversation.threads import Threads
 from sol.conversation.transcript import Transcript
 from sol.conversation.wording import format_time
 from sol.domain.clock import MINUTE
@@ -53,9 +54,14 @@ async def stop(call: CommandCall, work: Sequence[BackgroundWork], stops: Stops) 
     return None if stops.was_obeyed(call.conversation) else "nothing was running."
 
 
-async def why(call: CommandCall, traces: Traces, archive: ArchiveTable, features: Features, settings: Settings) -> str:
+async def why(
+    call: CommandCall, traces: Traces, threads: Threads, archive: ArchiveTable, features: Features, settings: Settings
+) -> str:
     """Explain the last decision, and what was recalled for it"""
-    if not (trace := max(islice(traces.newest(call.conversation), 20), key=lambda each: each.at, default=None)):
+    recent = list(islice(traces.newest(call.conversation), 20))
+    if not recent and call.conversation.topic:  # The decision about a thread's first message was made outside it.
+        recent = [each for line in threads.opening(call.conversation) for each in traces.about(line.key)]
+    if not (trace := max(recent, key=lambda each: each.at, default=None)):
         return "no decision here in the last two days."
     when = format_time(trace.at, ZoneInfo(settings.timezone))
     rows = [f"{when}: {trace.persona} {trace.action}, because {trace.reason}."]

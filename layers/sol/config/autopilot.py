@@ -2,11 +2,12 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, AliasChoices, Field, model_validator
 
 from sol.config.cron import checked
 from sol.config.fields import AnyCase, Name, Section
-from sol.config.matrix import user_or_room
+from sol.config.matrix import is_matrix_id, user_or_room
+from sol.config.slack import is_slack_id
 from sol.domain.ids import Conversation
 
 MAX_TEXT = 2000
@@ -22,18 +23,22 @@ class ScheduleSettings(Section):
 
 
 class Posting(Section):
-    chat: int = Field(description="Id of the group, the Matrix room or the person that it speaks to.")
-    matrix_chat: str | None = None
-    """`chat` as it was written, if that is a Matrix id. `chat` gets its number when the config is published."""
+    chat: int = Field(description="Id of the group, channel, room or person that it speaks to.")
+    written_chat: str | None = Field(None, validation_alias=AliasChoices("written_chat", "matrix_chat"))
+    """`chat` as it was written, if that is no number. It gets one when the config is published.
+
+    A config that a stack has stored may call it `matrix_chat`.
+    """
     topic: int = Field(0, ge=0, description="The topic there.")
     persona: Name | None = Field(None, description="Who speaks. Default: the first persona.")
 
     @model_validator(mode="before")
     @classmethod
-    def _set_matrix_id_aside(cls, table: Any) -> Any:
+    def _set_written_id_aside(cls, table: Any) -> Any:
         chat = table.get("chat") if isinstance(table, dict) else None
-        is_matrix = isinstance(chat, str) and chat.strip().startswith(("!", "@", "#"))
-        return table | {"chat": 0, "matrix_chat": user_or_room(str(chat))} if is_matrix else table
+        if not (isinstance(chat, str) and (is_matrix_id(chat) or is_slack_id(chat))):
+            return table
+        return table | {"chat": 0, "written_chat": user_or_room(chat) if is_matrix_id(chat) else chat.strip()}
 
     def conversation(self, room: int, first_persona: str) -> tuple[Conversation, str]:
         """Where it speaks, and as which persona. `room` is that of its chat."""
@@ -48,7 +53,7 @@ class JobSettings(Posting):
 
 
 class HeartbeatSettings(Posting):
-    chat: int = Field(0, description="Id of the group, the Matrix room or the person that it speaks to.")
+    chat: int = Field(0, description="Id of the group, channel, room or person that it speaks to.")
     checklist: str | None = Field(None, description="Path of a Markdown checklist. Without one there is no heartbeat.")
     every_minutes: Literal[5, 10, 15, 20, 30, 60, 120, 180, 240, 360, 720, 1440] = Field(
         60, description="Time between beats: 5, 10, 15, 20, 30, 60, 120, 180, 240, 360, 720 or 1440."
@@ -59,7 +64,7 @@ class HeartbeatSettings(Posting):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        if self.checklist and not (self.chat or self.matrix_chat):
+        if self.checklist and not (self.chat or self.written_chat):
             raise ValueError("give the chat that it speaks to")
         if self.active_hours[0] == self.active_hours[1]:
             raise ValueError("active_hours is empty; [0, 24] is the whole day")

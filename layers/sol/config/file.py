@@ -80,12 +80,15 @@ def _explain(fault: ErrorDetails) -> str:
     location = [str(part) for part in fault["loc"] if isinstance(part, str) and part != "[key]"]
     key = ".".join(location)
     if fault["type"] == "int_parsing" and location[0] == "access":
-        return f"{key}: use the numeric id, which Sol tells to anyone who is not listed; Matrix ids go under [matrix]"
+        elsewhere = "Matrix ids go under [matrix], and Slack's under [slack]"
+        return f"{key}: use the numeric id, which Sol tells to anyone who is not listed; {elsewhere}"
     if fault["type"] != "extra_forbidden":
         return ": ".join(filter(None, (key, fault["msg"].removeprefix("Value error, "))))
     *table, name = location
     if "password" in name.lower():
         return f"{key}: secrets never go in this file; set SOL_MATRIX_PASSWORD_<PERSONA>"
+    if table == ["slack"] and any(word in name.lower() for word in ("token", "secret")):
+        return f"{key}: secrets never go in this file; set SOL_SLACK_{name.upper()}_<PERSONA>"
     if any(word in name.lower() for word in ("key", "secret")) or name.lower().endswith("token"):
         return f"{key}: secrets never go in this file; set SOL_BOT_TOKEN_<PERSONA> or SOL_API_KEY_<PROVIDER>"
     known = _keys_of(table)

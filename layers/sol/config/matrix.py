@@ -27,6 +27,10 @@ def _master_key(key: str) -> str:
     return key
 
 
+def is_matrix_id(text: str) -> bool:
+    return text.strip().startswith(("!", "@", "#"))
+
+
 def user_or_room(text: str) -> str:
     return _user(text) if text.strip().startswith("@") else _room(text)
 

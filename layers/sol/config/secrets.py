@@ -15,10 +15,22 @@ BOT_TOKEN = "bot-token"
 API_KEY = "api-key"
 SERVICE = "service"
 MATRIX_PASSWORD = "matrix-password"
+SLACK_BOT_TOKEN = "slack-bot-token"
+SLACK_SIGNING_SECRET = "slack-signing-secret"
 LOGIN_KEY = "login_key"
 """The service secret that encrypts people's MCP tokens."""
 MATRIX_KEY = "matrix_key"
 """The service secret that encrypts the Matrix devices' state, and from which their cross-signing keys come."""
+
+_FOLDERS = {
+    BOT_TOKEN: "SOL_BOT_TOKEN_",
+    API_KEY: "SOL_API_KEY_",
+    SERVICE: "SOL_SECRET_",
+    MATRIX_PASSWORD: "SOL_MATRIX_PASSWORD_",
+    SLACK_BOT_TOKEN: "SOL_SLACK_BOT_TOKEN_",
+    SLACK_SIGNING_SECRET: "SOL_SLACK_SIGNING_SECRET_",
+}
+"""The start of the variables' names for each folder in SSM, in the order of the fields of `Secrets`."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +42,11 @@ class Secrets:
     services: Mapping[str, str] = field(default_factory=dict, repr=False)
     """For the tools' services, by name."""
     matrix_passwords: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """By persona."""
+    """By persona, as are Slack's."""
+    slack_bot_tokens: Mapping[str, str] = field(default_factory=dict, repr=False)
+    slack_signing_secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    slack_app_tokens: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Only `sol dev` uses these, so they are never stored."""
 
     @classmethod
     def of(cls, parameters: Mapping[str, str]) -> "Secrets":
@@ -38,7 +54,7 @@ class Secrets:
             named = ((name.lower().partition("/"), value.strip()) for name, value in parameters.items())
             return {name: value for (parent, _, name), value in named if parent == folder}
 
-        return cls(below(BOT_TOKEN), below(API_KEY), below(SERVICE), below(MATRIX_PASSWORD))
+        return cls(*map(below, _FOLDERS))
 
     @classmethod
     def of_variables(cls, variables: Mapping[str, str]) -> "Secrets":
@@ -49,14 +65,13 @@ class Secrets:
                 name.removeprefix(prefix).lower(): v for name, v in variables.items() if name.startswith(prefix) and v
             }
 
-        return cls(*map(named, ("SOL_BOT_TOKEN_", "SOL_API_KEY_", "SOL_SECRET_", "SOL_MATRIX_PASSWORD_")))
+        return cls(*map(named, (*_FOLDERS.values(), "SOL_SLACK_APP_TOKEN_")))
 
     @property
     def parameters(self) -> dict[str, str]:
         """By their names below the stack's path."""
-        folders = {BOT_TOKEN: self.bot_tokens, API_KEY: self.api_keys, SERVICE: self.services}
-        folders[MATRIX_PASSWORD] = self.matrix_passwords
-        return {f"{folder}/{name}": value for folder, values in folders.items() for name, value in values.items()}
+        folders = zip(_FOLDERS, vars(self).values(), strict=False)
+        return {f"{folder}/{name}": value for folder, values in folders for name, value in values.items()}
 
 
 def read_secrets(runtime: Runtime) -> Secrets:
@@ -64,16 +79,6 @@ def read_secrets(runtime: Runtime) -> Secrets:
         runtime.resource("secrets"), decrypt=True, recursive=True, force_fetch=True
     )
     return Secrets.of({name: str(value) for name, value in found.items()})
-
-
-@storage_errors()
-def read_hook_secret(runtime: Runtime, hook: str) -> str | None:
-    """The function that takes hooks faces the internet, and so may read these secrets and no others."""
-    ssm = runtime.client("ssm")
-    with suppress(ssm.exceptions.ParameterNotFound):
-        found = ssm.get_parameter(Name=runtime.resource("hook-secrets") + hook, WithDecryption=True)
-        return str(found["Parameter"]["Value"]).strip()
-    return None
 
 
 def missing_keys(settings: Settings, secrets: Secrets) -> list[str]:

@@ -28,6 +28,7 @@ from sol.config.follow_up import FollowUpSettings
 from sol.config.hooks import HookSettings
 from sol.config.matrix import MatrixSettings, MatrixUser
 from sol.config.skills import ConfiguredSkill, SkillSettings
+from sol.config.slack import SlackSettings
 from sol.config.tools import ToolSettings
 
 Role = Literal["chat", "judge", "memory", "research", "coder", "vision"]
@@ -225,6 +226,7 @@ class Settings(Section):
     telegram: TelegramSettings = TelegramSettings()
     access: AccessSettings = AccessSettings()
     matrix: MatrixSettings = MatrixSettings()
+    slack: SlackSettings = SlackSettings()
     providers: dict[Name, ProviderSettings] = Field({})
     models: ModelSettings = ModelSettings()
     personas: dict[Name, PersonaSettings] = Field({"sol": PersonaSettings()}, min_length=1)
@@ -266,8 +268,9 @@ class Settings(Section):
         return {name: persona.matrix_user for name, persona in self.personas.items() if persona.matrix_user}
 
     def personas_with_bots(self, with_tokens: Collection[str]) -> list[str]:
-        """Those that have a Telegram bot or need one. With a Matrix account, a persona can do without."""
-        return [name for name in self.personas if name in with_tokens or name not in self.matrix_users]
+        """Those that have a Telegram bot or need one. On Matrix or Slack, a persona can do without."""
+        elsewhere = self.personas if self.slack.is_on else self.matrix_users
+        return [name for name in self.personas if name in with_tokens or name not in elsewhere]
 
     @property
     def sns_hooks(self) -> list[str]:

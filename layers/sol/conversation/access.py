@@ -2,23 +2,35 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Collection, Sequence
 from dataclasses import dataclass
+from typing import Protocol, TypeVar
 
 from sol.config.settings import AccessSettings, Settings
 from sol.conversation.aliases import Aliases
 from sol.conversation.allowances import Allowances
 from sol.conversation.members import Members
 from sol.conversation.removals import Removals
-from sol.domain.audience import Audience
+from sol.domain.audience import AccountStatus, Audience
 from sol.domain.clock import Clock
 from sol.domain.errors import Defer, Unreachable
 from sol.domain.ids import Conversation
 
 MEMBERSHIP_SECONDS = 3
+GUESTS_SECONDS = 10
+"""Finding a group's guests can take several calls."""
 
-IsMember = Callable[[int, int], Awaitable[bool]]
-"""Asks the channel whether a person is in a chat. Raises Defer or Unreachable if that cannot be found out now."""
+T = TypeVar("T")
+
+
+class ChatServices(Protocol):
+    """Asks whichever channel a person or a chat is on. Each raises Defer or Unreachable if it cannot find out now."""
+
+    async def is_member(self, person: int, chat_id: int) -> bool: ...
+
+    async def account_status(self, person: int) -> AccountStatus: ...
+
+    async def has_guests(self, chat_id: int) -> bool: ...
 
 
 class Outsiders(ABC):
@@ -42,7 +54,7 @@ class Visibility:
     audience: Audience
     removed: frozenset[int]
     unknown: frozenset[int] = frozenset()
-    """Groups that are left out of the audience only because the membership could not be checked."""
+    """Groups that are left out of the audience only because the channel could not be asked."""
     admitted: bool = True
 
     def may_talk(self) -> bool:
@@ -68,7 +80,7 @@ class Access:
     allowances: Allowances
     members: Members
     aliases: Aliases
-    is_member: IsMember
+    services: ChatServices
     outsiders: Outsiders
     clock: Clock
 
@@ -79,26 +91,32 @@ class Access:
     async def may_dm(self, person: int) -> bool:
         """Raises Unreachable if it cannot be found out now."""
         if self._is_listed(person):
-            return person not in await self.removed()
+            return person not in await self.removed() and not await self._is_closed(person)
         return (await self.visibility(Conversation(person))).may_talk()
 
     async def visibility(self, conversation: Conversation) -> Visibility:
         """A DM draws on that person's DMs and the groups that they are in now, a group on itself and the open chats.
 
-        An outside agent draws on its own room and the groups that it is granted.
+        A group with guests draws on itself alone. An outside agent draws on its own room and the groups that it is
+        granted.
         """
         room = conversation.room
         if not conversation.private:
-            open_rooms, removed = await asyncio.gather(self._rooms(self.settings.open_chats), self.removed())
-            return Visibility(Audience(frozenset([room, *open_rooms])), removed)
+            (open_rooms, unknown), removed = await asyncio.gather(self._open_to(room), self.removed())
+            return Visibility(Audience(frozenset([room, *open_rooms])), removed, unknown)
         if (granted := self.outsiders.chats_of(room)) is not None:
             own, listed = await asyncio.gather(self._rooms(granted), self._rooms(self.settings.chats))
             removed = await self.removed()
             return Visibility(Audience(frozenset([room, *own.keys() & listed])), removed, admitted=room not in removed)
-        memberships, removed, allowed = await self._memberships(room)
+        memberships, removed, allowed, status = await self._memberships(room)
         groups = [group for group, member in memberships.items() if member]
         unknown = frozenset(group for group, member in memberships.items() if member is None)
-        admitted = room not in removed and (self._is_listed(room) or room in allowed or bool(groups))
+        if status is None and room not in removed:
+            return Visibility(Audience.within(room), removed, unknown | {room}, admitted=False)
+        is_named, is_member = self._is_listed(room) or room in allowed, status is AccountStatus.MEMBER
+        admitted = (
+            room not in removed and status is not AccountStatus.CLOSED and (is_named or (is_member and bool(groups)))
+        )
         return Visibility(Audience(frozenset([room, *groups])), removed, unknown, admitted)
 
     async def audience(self, conversation: Conversation) -> Audience:
@@ -120,8 +138,13 @@ class Access:
         return shared
 
     async def left(self, conversation: Conversation, people: Collection[int], since: float) -> bool:
-        """Whether one of these people has left this group after `since`. The channel is asked only after a report."""
+        """Whether one of these people has left this group after `since`, or has had their account closed.
+
+        The channel is asked about the group only after a report.
+        """
         for person in () if conversation.private else people:
+            if await self._is_closed(person):
+                return True
             changed = await asyncio.to_thread(self.members.changed_since, person, conversation.room, since)
             if changed and not await self.belongs(person, conversation.room):
                 return True
@@ -145,28 +168,59 @@ class Access:
         """The current id of each of these groups, by its room."""
         return await asyncio.to_thread(self.aliases.current_ids, chat_ids) if chat_ids else {}
 
-    async def _memberships(self, person: int) -> tuple[dict[int, bool | None], frozenset[int], frozenset[int]]:
-        """Whether the person is in each listed group, or None where that is unknown; who is removed; who is allowed."""
-        known, rooms, removed, allowed = await asyncio.gather(
+    async def _open_to(self, room: int) -> tuple[frozenset[int], frozenset[int]]:
+        """The open chats that a group may draw on, and those that it may not only because its guests are unknown."""
+        if not self.settings.open_chats:
+            return frozenset(), frozenset()
+        current_ids = await self._rooms([*{*self.settings.open_chats, room}])
+        others = frozenset(current_ids) - {room}
+        guests = (
+            await _if_known(self.services.has_guests(current_ids.get(room, room)), GUESTS_SECONDS) if others else False
+        )
+        return others if guests is False else frozenset(), others if guests is None else frozenset()
+
+    async def _is_closed(self, person: int) -> bool:
+        """Raises Unreachable if it cannot be found out now."""
+        if (status := await _if_known(self.services.account_status(person))) is None:
+            raise Unreachable
+        return status is AccountStatus.CLOSED
+
+    async def _memberships(
+        self, person: int
+    ) -> tuple[dict[int, bool | None], frozenset[int], frozenset[int], AccountStatus | None]:
+        """Whether the person is in each listed group; who is removed; who is allowed; what the person's account is.
+
+        None stands for what is unknown.
+        """
+        known, rooms, removed, allowed, status = await asyncio.gather(
             asyncio.to_thread(self.members.known, person),
             self._rooms(self.settings.chats),
             self.removed(),
             asyncio.to_thread(self.allowances.all),
+            _if_known(self.services.account_status(person)),
         )
         rooms |= await self._rooms([each for each in allowed if each < 0])
-        if person in removed:
-            return dict.fromkeys(rooms, False), removed, allowed
+        if person in removed or status is AccountStatus.CLOSED:
+            return dict.fromkeys(rooms, False), removed, allowed, status
+        if status is None:
+            return dict.fromkeys(rooms), removed, allowed, status
 
         async def check(room: int) -> bool | None:
             return known[room] if room in known else await self._ask_channel(person, room, rooms[room])
 
-        return dict(zip(rooms, await asyncio.gather(*map(check, rooms)), strict=True)), removed, allowed
+        return dict(zip(rooms, await asyncio.gather(*map(check, rooms)), strict=True)), removed, allowed, status
 
     async def _ask_channel(self, person: int, room: int, chat_id: int) -> bool | None:
         asked_at = self.clock()
-        try:
-            member = await asyncio.wait_for(self.is_member(person, chat_id), MEMBERSHIP_SECONDS)
-        except (Unreachable, Defer, TimeoutError):
-            return None
-        self.members.note(person, room, member=member, asked_at=asked_at)
+        if (member := await _if_known(self.services.is_member(person, chat_id))) is not None:
+            self.members.note(person, room, member=member, asked_at=asked_at)
         return member
+
+
+async def _if_known(asking: Awaitable[T], seconds: float = MEMBERSHIP_SECONDS) -> T | None:
+    """A channel's answer, or None if it gives none in time."""
+    try:
+        async with asyncio.timeout(seconds):
+            return await asking
+    except (Unreachable, Defer, TimeoutError):
+        return None

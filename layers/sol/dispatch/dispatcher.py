@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,7 @@ from sol.dispatch.commands import COMMAND
 from sol.dispatch.events import EventHandler, TurnMiddleware
 from sol.dispatch.failures import FailureReporter
 from sol.domain.clock import Deadline
-from sol.domain.errors import Defer, MoreInput, OutOfDate, Revoked
+from sol.domain.errors import ChannelError, Defer, MoreInput, OutOfDate, Revoked
 from sol.inbox.claim import Claim
 from sol.inbox.steps import ASIDE
 from sol.turn.stop_watcher import QUEUED_NOTICE
@@ -35,6 +35,7 @@ class Dispatcher:
 
     async def dispatch(self, claim: Claim, deadline: Deadline) -> None:
         turn = self._turn(claim, deadline)
+        await _complete(turn)
         await self._run(turn, partial(self._handler(claim).run, turn, claim.event))
 
     async def report_delay(self, claim: Claim, deadline: Deadline) -> None:
@@ -43,6 +44,8 @@ class Dispatcher:
 
     async def report_failure(self, claim: Claim, deadline: Deadline) -> None:
         turn = self._turn(claim, deadline)
+        with suppress(ChannelError):  # The notice can do without.
+            await _complete(turn)
         await self._run(turn, partial(self.failures.report_failure, turn, self._handler(claim)))
 
     def _handler(self, claim: Claim) -> EventHandler[Any]:
@@ -70,6 +73,13 @@ class Dispatcher:
         except MoreInput as more:
             await _discard_work(turn, self.permits.latest_mark(), with_the_question=True)
             raise Defer(more.seconds, "to start again with the whole question") from None
+
+
+async def _complete(turn: Turn) -> None:
+    claim, channel = turn.claim, turn.channel
+    claim.entries = [
+        replace(each, event=await channel.complete(each.event, turn.conversation)) for each in claim.entries
+    ]
 
 
 async def _discard_work(turn: Turn, erasure_mark: float, *, with_the_question: bool = False) -> None:

@@ -49,6 +49,7 @@ class InvitationHandler(EventHandler[Invited]):
     async def run(self, turn: Turn, event: Invited) -> None:
         room, ref = turn.conversation.room, turn.claim.ref
         to = Destination(event.persona, event.chat_id, turn.conversation.topic)
+        chat, allow = turn.channel.written_id(event.chat_id), f"{turn.channel.command_prefix(event.persona)}allow"
         if self.access.lists(event.chat_id):
             if self.once.is_first(f"introduced#{room}", ref, INTRODUCED_SECONDS):
                 offers, name = [each.offer() for each in self.listeners], (await turn.account(event.persona)).name
@@ -57,11 +58,11 @@ class InvitationHandler(EventHandler[Invited]):
         elif self.access.is_admin(event.by):
             if self.once.is_first(f"offer#{room}", ref, OFFER_SECONDS):
                 text = "shall i work in this group? i would keep an archive of it, and its members could DM me."
-                text += f" an admin can send /allow. its id is `{event.chat_id}`."
+                text += f" an admin can send {allow}. its id is `{chat}`."
                 await turn.outbox.send("offer", to, text, {"Allow Sol here": "/allow"})
         elif self.once.is_first(refusal_marker(room), ref, REFUSAL_SECONDS):
-            notice = f"i only work in listed groups. this one's id is `{event.chat_id}`; an admin can send /allow here"
-            await turn.outbox.send("refusal", to, f"{notice}, or put it under `access.chats`.")
+            notice = f"i only work in listed groups. this one's id is `{chat}`; an admin can send {allow} here"
+            await turn.outbox.send("refusal", to, f"{notice}, or put it under `{turn.channel.groups_key}`.")
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class MemberHandler(EventHandler[MemberChanged]):
     async def run(self, turn: Turn, event: MemberChanged) -> None:
         """Bring the roster in line with what the channel says now, since reports repeat and overtake each other."""
         room, person = turn.conversation.room, event.speaker.id or 0
-        if person in await self.access.removed() or not self.access.lists(room):
+        if event.speaker.is_bot or person in await self.access.removed() or not self.access.lists(room):
             return
         change = await turn.steps.once(MEMBERSHIP, lambda: self._change(room, person))
         if change == "left":

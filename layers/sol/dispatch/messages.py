@@ -79,7 +79,8 @@ class MessageHandler(EventHandler[IncomingMessage]):
     async def _turn_away(self, turn: Turn, message: IncomingMessage) -> None:
         person = turn.conversation.room
         if person not in await self.access.removed():
-            notice = f"i only talk to my team. your id is `{person}`; an admin can send me `/allow {person}`."
+            name, prefix = turn.channel.written_id(person), turn.channel.command_prefix(message.persona)
+            notice = f"i only talk to my team. your id is `{name}`; an admin can send me `{prefix}allow {name}`."
             await _refuse(self.once, turn, message, notice)
         elif message.command and message.command.name == "erase" and self.commands.is_command(message):
             await self.commands.run(turn, message)

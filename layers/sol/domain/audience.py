@@ -1,6 +1,16 @@
 """What a prompt may draw on."""
 
 from dataclasses import dataclass
+from enum import StrEnum
+
+
+class AccountStatus(StrEnum):
+    """What a person's account is to the team, on a service that knows the team's own people."""
+
+    MEMBER = "member"
+    GUEST = "guest"
+    """Also someone of another organisation. Being in one of Sol's groups does not let them write to it in private."""
+    CLOSED = "closed"
 
 
 @dataclass(frozen=True)

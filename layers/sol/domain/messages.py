@@ -161,6 +161,10 @@ class IncomingMessage(Event):
     """What people type to mention the speaker, such as `@ana`, if there is such a thing."""
     unverified: bool = False
     """Nothing proves that it comes from its speaker, so no tool acts for them."""
+    reply_topic: int = 0
+    """The topic in which it is answered, if that is not its own: on some services an answer opens a thread."""
+    incomplete: bool = False
+    """Its event had ids in place of names. `Channel.complete` looks those up before the turn."""
     kind: Literal["said"] = "said"
 
     @property

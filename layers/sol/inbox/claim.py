@@ -118,7 +118,9 @@ class Claim:
         """The latest entry that has arrived as more of the sender's message, if a new attempt could take it in."""
 
         def sent(entries: Iterable[InboxEntry]) -> list[InboxEntry]:
-            return [r for r in entries if isinstance(r.event, IncomingMessage) and r.event.speaker == sender]
+            # An entry that has not been claimed may lack its speaker's name.
+            said = ((each, each.event.speaker) for each in entries if isinstance(each.event, IncomingMessage))
+            return [each for each, speaker in said if (speaker.id or speaker) == (sender.id or sender)]
 
         if self.attempts > 1 or not (known := sent(self.entries)):
             return None

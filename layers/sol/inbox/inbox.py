@@ -4,6 +4,7 @@ The entry is the source of truth. The queue only wakes a worker, and keeps a con
 """
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -88,3 +89,12 @@ class Inbox:
         except ConditionFailed as known:
             return bool(known.item["state"] == PENDING)
         return True
+
+    def forestall(self, ref: InboxRef) -> None:
+        """Count an event that has not arrived as dealt with, so that it is dropped if it does."""
+        with suppress(ConditionFailed):
+            done = {"state": DONE, "received": self._clock(), "expires": int(self._clock() + KEEP_DONE)}
+            self._work.put(ref.key, done, when=Attr("pk").not_exists())
+
+    def is_pending(self, ref: InboxRef) -> bool:
+        return (self._work.get(ref.key) or {}).get("state") == PENDING

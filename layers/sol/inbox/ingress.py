@@ -6,6 +6,7 @@ It runs in the webhook function, so it must not import pydantic or any client li
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from sol.aws.table import Table
 from sol.aws.telemetry import following, logger
 from sol.config.published import WebhookConfig
 from sol.conversation.aliases import Aliases
@@ -14,6 +15,7 @@ from sol.conversation.directory import Directory
 from sol.conversation.members import Members
 from sol.conversation.removals import Removals
 from sol.conversation.stops import Stops
+from sol.domain.clock import Clock
 from sol.domain.events import Deleted, Event, Invited
 from sol.domain.ids import Conversation
 from sol.domain.messages import IncomingMessage, MemberChanged
@@ -63,6 +65,21 @@ class Ingress:
         self._stops = stops
         self._directory = directory
 
+    @classmethod
+    def on(
+        cls, work: Table, archive: Table, inbox: Inbox, config: Callable[[], WebhookConfig], clock: Clock
+    ) -> "Ingress":
+        """Build it without the container, which imports pydantic."""
+        lists = Members(work, clock), Removals(archive), Allowances(archive)
+        return cls(config, inbox, Aliases(archive), *lists, Stops(work, clock), Directory(archive))
+
+    def is_listed(self, chat: tuple[int, int]) -> bool:
+        """Whether a chat's messages are taken. Who may write in private is decided later, in the turn."""
+        return chat[0] > 0 or not self._config().chats.isdisjoint(chat) or self._allowances.has(chat[0])
+
+    def listed_groups(self) -> list[int]:
+        return sorted({*self._config().chats, *self._allowances.groups()})
+
     def locate(self, chat_id: int) -> tuple[int, int]:
         """A chat's room and its current id. This only reads, so an adapter may call it before it has authenticated."""
         return self._aliases.ids(chat_id)
@@ -74,8 +91,8 @@ class Ingress:
             # Also for a group that is not listed yet: it may have been told its old id, and be listed under that.
             self._aliases.link(*arrival.moved)
             room, current_id = self._aliases.ids(current_id)
-        if room < 0 and not (self._config().chats & {room, current_id} or self._allowances.has(room)):
-            if event and (isinstance(event, Invited) or self._asks_to_allow(event)):
+        if not self.is_listed((room, current_id)):
+            if event and (isinstance(event, Invited) or self.asks_to_allow(event)):
                 self._store(InboxRef(Conversation(room, arrival.topic), arrival.entry), event)
             return
         for person in arrival.joined_or_left:
@@ -98,7 +115,7 @@ class Ingress:
                 self._stops.request(conversation, event)
             self._store(InboxRef(conversation, arrival.entry), event)
 
-    def _asks_to_allow(self, event: Event) -> bool:
+    def asks_to_allow(self, event: Event) -> bool:
         """Whether it is an admin's /allow, the only message that is taken from a group that is not listed."""
         if not isinstance(event, IncomingMessage) or event.edited_at or not event.speaker.is_person:
             return False

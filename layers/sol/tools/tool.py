@@ -49,6 +49,8 @@ class Context:
     """The repository that /code chose."""
     persona: str = ""
     chat_id: int = 0
+    reply_topic: int = 0
+    """The topic in which the answer is shown, if that is not the conversation's own."""
     origin: Origin = PERSON
     agent: object | None = None
     """Set if the caller is a background agent, and not a turn. Only the feature that runs it knows what this holds."""

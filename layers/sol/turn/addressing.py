@@ -118,13 +118,14 @@ def reply_destination(
     # Where each account sees its own message ids, only the account that received a message can quote it.
     can_quote = not message.ref.fingerprint or (persona == message.persona and not message.hop)
     quoted = message.ref.message_id if can_quote and (late or not conversation.private) else None
-    return Destination(persona, message.chat_id, conversation.topic, quoted)
+    return Destination(persona, message.chat_id, message.reply_topic or conversation.topic, quoted)
 
 
 def _answers_a_question(message: IncomingMessage, me: Account, earlier: Sequence[Line]) -> bool:
     """Whether this persona has just asked the speaker something, and this is the first thing that they say since."""
     person = message.speaker.id
-    if not person or message.mentions or message.command:
+    # Where Sol asks in a thread, a message outside of it is about something else.
+    if not person or message.mentions or message.command or message.reply_topic:
         return False
     for line in earlier:
         if line.speaker.id == person:

@@ -14,6 +14,7 @@ from sol.budget.payer import charged_to
 from sol.config.settings import Config, PersonaSettings
 from sol.conversation.access import Access
 from sol.conversation.directory import Directory, Head
+from sol.conversation.threads import Threads
 from sol.conversation.transcript import Line, Transcript
 from sol.conversation.wording import Link
 from sol.conversation.zones import PersonalZones
@@ -34,6 +35,8 @@ from sol.turn.types import Instruction, NewMessages, Respond, Trigger, Turn
 
 EXCHANGE_CHARS = 300
 """So much of each of the two lines before a follow-up is searched with it."""
+LEAD_UP_LINES = 10
+"""So many lines before a thread's first message are shown with it."""
 
 EarlyContext = Mapping[tuple[str, Speaker, str], Awaitable[Background | None]]
 """Reads that `read_ahead` has started, by what they depend on: the persona, the asker and the search query."""
@@ -44,6 +47,7 @@ class ContextLoader:
     config: Config
     access: Access
     transcript: Transcript
+    threads: Threads
     directory: Directory
     recall: Recall
     catalog: Catalog
@@ -80,9 +84,9 @@ class ContextLoader:
         background = await early[request] if request in early else None
         background = background or await self._read(turn.conversation, *request, asked)
         history = [line for line in background.history if _precedes(line, asked)]
-        if turn.channel.topics_are_messages and (topic := turn.conversation.topic):
-            opening = await asyncio.to_thread(self.transcript.with_message_id, turn.conversation, topic)
-            history = [opening, *history] if opening and not opening.withheld else history
+        if turn.channel.topics_are_messages and turn.conversation.topic:
+            opening = await asyncio.to_thread(self.threads.opening, turn.conversation, LEAD_UP_LINES)
+            history = [*(line for line in opening if not line.withheld), *history]
         return PromptContext(
             persona=persona_named(me.persona, self.config),
             me=me,

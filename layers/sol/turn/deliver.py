@@ -104,7 +104,7 @@ class Deliverer:
         delivery = await turn.outbox.send(ANSWER.name, to, with_receipts(reply.text, reply.receipts))
         if delivery.refs and (line := self.archiver.archive_answer(turn, about, me, reply, delivery.refs)):
             hop = about.messages[-1].message.hop if about.messages else 0
-            await self._pass_on(turn, me, line, delivery.refs[0], hop)
+            await self._pass_on(turn, me, line, delivery.refs[0], hop, to.topic)
         if delivery.in_doubt:
             raise PermanentFailure("i couldn't confirm that all of my answer arrived. if it didn't, ask again.")
         if reply.crowded or reply.refused:
@@ -112,7 +112,7 @@ class Deliverer:
         self.stops.mark_too_late(turn.conversation, turn.claim.received)
         return bool(delivery.refs)
 
-    async def _pass_on(self, turn: Turn, me: Account, answer: Line, ref: MessageRef, hop: int) -> None:
+    async def _pass_on(self, turn: Turn, me: Account, answer: Line, ref: MessageRef, hop: int, topic: int) -> None:
         """Put an answer into the inbox of the teammate that it calls on, since personas do not receive each other.
 
         Only the first teammate gets it, so a chain cannot branch. `hop` counts the calls that led to this answer.
@@ -132,6 +132,7 @@ class Deliverer:
                     answer.place,
                     hop=hop + 1,
                     askers=answer.askers,
+                    reply_topic=topic if topic != conversation.topic else 0,
                 )
                 self.inbox.accept(InboxRef(conversation, entry_id(f"{other.id}.call", answer.seq)), message)
                 return

@@ -112,7 +112,9 @@ class Generator:
     async def _store_answer(self, turn: Turn, decision: Respond, early: EarlyContext) -> None:
         """Store the step ANSWER, or STOPPED if /stop comes first, and show progress meanwhile."""
         me = await turn.account(decision.persona)
-        progress = ProgressIndicator(turn, answer_destination(turn, decision), self.clock)
+        progress = ProgressIndicator(
+            turn, answer_destination(turn, decision), decision.about.last.message_id, self.clock
+        )
         # An answer that may yet turn out to be silence is not shown as it forms.
         on_text = None if decision.may_be_silent else progress.show
 
@@ -222,6 +224,7 @@ class Generator:
             repository=context.background.repository,
             persona=context.me.persona,
             chat_id=question.last.chat_id,
+            reply_topic=question.messages[-1].message.reply_topic if question.messages else 0,
             origin=context.origin,
             question="\n".join(format_line(line, context.now.tzinfo) for line in question.lines),
             subject=subject_of(context),

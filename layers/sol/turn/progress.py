@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 
 from sol.aws.concurrency import finishes_within
 from sol.aws.errors import StorageError
@@ -23,9 +24,11 @@ FIRST_PREVIEW_SECONDS = 1
 
 
 class ProgressIndicator:
-    def __init__(self, turn: Turn, to: Destination, clock: Clock) -> None:
+    def __init__(self, turn: Turn, to: Destination, question_id: int, clock: Clock) -> None:
         self._turn = turn
         self._to = to
+        self._question = replace(to, reply_to=question_id or None)
+        self._has_drafts = turn.conversation.private and turn.channel.has_drafts
         self._clock = clock
         self._text = self._shown = ""
         self._began = self._next_update = 0.0
@@ -50,6 +53,8 @@ class ProgressIndicator:
             # Calls in flight are awaited. If they were cancelled, they could still arrive after the answer.
             self.finish()
             await loops
+            with suppress(ChannelError, OperatorError):
+                await self._turn.channel.stop_typing(self._question)
 
     async def _every(self, seconds: float, action: Callable[[], Awaitable[None]]) -> None:
         while not self._finished.done():
@@ -59,16 +64,16 @@ class ProgressIndicator:
 
     async def _type(self) -> None:
         # A preview already shows activity, and the edit that finishes it would not clear the typing status.
-        if self._turn.conversation.private or not self._shown:
-            await self._turn.channel.show_typing(self._to)
+        if self._has_drafts or not self._shown:
+            await self._turn.channel.show_typing(self._question)
 
     async def _update(self) -> None:
         text, now, turn = self._text, self._clock(), self._turn
-        too_early = not turn.conversation.private and now - self._began < FIRST_PREVIEW_SECONDS
+        too_early = not self._has_drafts and now - self._began < FIRST_PREVIEW_SECONDS
         if text == self._shown or now < self._next_update or too_early:
             return
         self._next_update = now + UPDATE_SECONDS
-        if turn.conversation.private:
+        if self._has_drafts:
             await turn.permit.check()
             await turn.channel.show_draft(self._to, turn.claim.ref.entry, text)
         elif turn.channel.may_preview(self._to):

@@ -76,6 +76,10 @@ class Traces:
         items = self.work.query(kinds.TRACE.partition(conversation.key), newest_first=True, page=20)
         return (Trace.model_validate_json(item["trace"]) for item in items)
 
+    def about(self, line: Key) -> list[Trace]:
+        start = keys.trace(keys.conversation_of(line), line, "")
+        return [Trace.model_validate_json(item["trace"]) for item in self.work.query(start.pk, prefix=start.sk)]
+
 
 def _sent_by(turn: Turn) -> int | None:
     ref = turn.outbox.first_sent(FAILURE_NOTICE, ANSWER.name, STOP_NOTICE, CAP_NOTICE)

@@ -1,9 +1,9 @@
 """Sol's numbers for Matrix's people, rooms and events."""
 
-from typing import Any
-
+from sol.channels import numbering
 from sol.channels.native_ids import NativeIds
-from sol.config.settings import Config, Settings
+from sol.config.matrix import is_matrix_id
+from sol.config.settings import Config
 
 NAME = "Matrix"
 
@@ -41,17 +41,10 @@ class MatrixIds:
 
 def with_numbers(config: Config, native_ids: NativeIds) -> Config:
     """The config as the functions use it: `[matrix]`'s lists are added to `[access]`, and each `chat` is a number."""
-    matrix, ids = config.settings.matrix, MatrixIds(native_ids)
-    if not matrix.homeserver:
+    if not (matrix := config.settings.matrix).homeserver:
         return config
-    tables: dict[str, Any] = config.settings.model_dump()
     lists = {"admins": matrix.admins, "users": matrix.users, "chats": matrix.rooms, "open_chats": matrix.open_rooms}
-    for name, listed in lists.items():
-        tables["access"][name] = list(dict.fromkeys([*tables["access"][name], *map(ids.number, listed)]))
-    for posting in (*tables["hooks"].values(), *tables["autopilot"]["jobs"].values(), tables["autopilot"]["heartbeat"]):
-        if posting["matrix_chat"]:
-            posting["chat"] = ids.number(posting["matrix_chat"])
-    return config.model_copy(update={"settings": Settings.model_validate(tables)})
+    return numbering.with_numbers(config, lists, is_matrix_id, MatrixIds(native_ids).number)
 
 
 def password_variable(persona: str) -> str:

@@ -1,14 +1,14 @@
 """Turns a model's Markdown into Matrix messages: plain text, with HTML that holds none of the model's own tags."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from html import escape
 from typing import Any
 from urllib.parse import quote
 
 from markdown_it.token import Token
 
-from sol.channels.markdown import MENTION_URL, parse_blocks, parse_inline
+from sol.channels.markdown import MENTION_URL, halves, parse_blocks, parse_inline
 from sol.channels.wire import storable
 
 MAX_BYTES = 40_000
@@ -40,7 +40,7 @@ def render(markdown: str, user_of: UserOf) -> list[dict[str, Any]]:
         message = content | {"m.mentions": {"user_ids": sorted(page.mentioned)}}
         if len(json.dumps(message, ensure_ascii=False).encode()) <= MAX_BYTES:
             return [message]
-    return [message for half in _halves(markdown) for message in render(half, user_of)]
+    return [message for half in halves(markdown) for message in render(half, user_of)]
 
 
 class _Page:
@@ -128,17 +128,3 @@ class _Page:
 
 def _tag(token: Token) -> str:
     return "" if token.hidden else f"<{'/' if token.nesting < 0 else ''}{_TAGS.get(token.tag, token.tag)}>"
-
-
-def _halves(markdown: str) -> Iterator[str]:
-    """Cut near the middle, at the strongest break there is. A code block that is cut is closed and opened again."""
-    low, high = len(markdown) // 4, 3 * len(markdown) // 4
-    breaks = (markdown.rfind(mark, low, high) for mark in ("\n\n", "\n", " "))
-    cut = next((each for each in breaks if each > 0), len(markdown) // 2)
-    line = markdown.count("\n", 0, cut)
-    fences = (each for each in parse_blocks(markdown) if each.type == "fence" and each.map and not each.level)
-    fence = next((each for each in fences if each.map and each.map[0] < line < each.map[1] - 1), None)
-    # A marker longer than this would keep the halves from shrinking.
-    marker = fence.markup if fence and len(fence.markup) < 20 else ""
-    yield f"{markdown[:cut]}\n{marker}"
-    yield (f"{marker}{fence.info[:32]}\n" if fence and marker else "") + markdown[cut:].lstrip("\n")

@@ -47,6 +47,10 @@ def microseconds(number: int) -> int:
     return number % _FURTHER_FILE
 
 
+def file_index(number: int) -> int:
+    return number // _FURTHER_FILE
+
+
 def ts_of(number: int) -> str:
     seconds, fraction = divmod(microseconds(number), MICROSECONDS)
     return f"{seconds}.{fraction:06d}"

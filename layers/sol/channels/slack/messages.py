@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from sol.channels.slack.ids import message_id
 from sol.channels.wire import Wire
+from sol.domain.audience import AccountStatus
 from sol.domain.messages import Attachment
 
 MAX_TEXT = 40_000
@@ -61,6 +62,15 @@ def display_name(user: Wire) -> str:
     """The name of a user object, as Slack shows it."""
     profile = user["profile"]
     return profile.text("display_name") or profile.text("real_name") or user.text("real_name") or user.text("name")
+
+
+def status_of(user: Wire, team: str) -> AccountStatus:
+    """What a user object is to the workspace `team`. Someone of another organisation counts as a guest."""
+    if user.flag("deleted"):
+        return AccountStatus.CLOSED
+    is_ours = team in (user.text("team_id"), *user["enterprise_user"].values("teams"))
+    is_limited = any(map(user.flag, ("is_restricted", "is_ultra_restricted", "is_stranger")))
+    return AccountStatus.MEMBER if is_ours and not is_limited else AccountStatus.GUEST
 
 
 def topic_of(message: Wire) -> int:

@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import dataclass, replace
 
+from sol.conversation.threads import Threads
 from sol.conversation.transcript import FILE_CONTENTS, Transcript
 from sol.domain.messages import Attachment, MessageRef
 from sol.features.documents.document import Upload
@@ -40,7 +41,8 @@ class MessageAttachments(AttachmentOpener):
                 return replace(archived, line=line), reading
             assert quote and quote.attachment  # noqa: PT018
             # A file from another chat, from Sol, or from someone who has been erased, is not this room's to keep.
-            posted = next((each for each in self.transcript.replied_to([line]) if not each.persona), None)
+            quoted = Threads(self.transcript).quoted(line.conversation, quote.ref)
+            posted = quoted if quoted and not quoted.persona else None
             if posted and posted.opened == REMOVED:
                 return archived, Reading(problem=REMOVED)
             origin = Upload.of(posted) if posted else replace(Upload.of(line), keep=False)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 
-from sol.aws import keys
+from sol.conversation.threads import Threads
 from sol.conversation.transcript import Line, Transcript
 from sol.dispatch.events import TurnMiddleware
 from sol.domain.audience import Audience
@@ -86,9 +86,8 @@ class ShortReplies(TurnMiddleware):
 
     def _deed_answered(self, turn: Turn, message: IncomingMessage) -> str | None:
         if message.quote:
-            seq = self.transcript.find(turn.conversation, message.quote.ref)
-            lines = self.transcript.get_many([keys.line(turn.conversation, seq)]) if seq else ()
-            return next((each.actions[0] for each in lines if each.actions), None)
+            quoted = Threads(self.transcript).quoted(turn.conversation, message.quote.ref)
+            return quoted.actions[0] if quoted and quoted.actions else None
         line = self._awaiting(turn, message.sent_at)
         if not line or (line.actions[0].startswith(DRAFTED) and not _BUTTON.fullmatch(message.text)):
             return None

@@ -4,6 +4,7 @@ import asyncio
 import re
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, cast
 
 from pydantic import BaseModel, Field
@@ -147,10 +148,11 @@ def _start_agents(
 
     if len(texts) > settings.max_agents:
         raise ToolError(f"at most {settings.max_agents} agents are allowed")
+    place = replace(context.conversation, topic=context.reply_topic or context.conversation.topic)
     task = Task(
         id=context.call_id,
-        conversation=context.conversation.key,
-        to=Destination(context.persona, context.chat_id, context.conversation.topic),
+        conversation=place.key,
+        to=Destination(context.persona, context.chat_id, place.topic),
         bot_id=channels.of(context.chat_id).account_id(context.persona) or 0,
         asker=context.asker,
         rooms=sorted(context.audience.rooms),
