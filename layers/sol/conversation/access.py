@@ -192,14 +192,15 @@ class Access:
 
         None stands for what is unknown.
         """
-        known, rooms, removed, allowed, status = await asyncio.gather(
+        known, removed, allowed, status = await asyncio.gather(
             asyncio.to_thread(self.members.known, person),
-            self._rooms(self.settings.chats),
             self.removed(),
             asyncio.to_thread(self.allowances.all),
             _if_known(self.services.account_status(person)),
         )
-        rooms |= await self._rooms([each for each in allowed if each < 0])
+        listed = [*self.settings.chats, *(each for each in allowed if each < 0)]
+        # An id with a known membership is a room, and the current id is needed only to ask the channel.
+        rooms = {each: each for each in listed} if known.keys() >= {*listed} else await self._rooms(listed)
         if person in removed or status is AccountStatus.CLOSED:
             return dict.fromkeys(rooms, False), removed, allowed, status
         if status is None:

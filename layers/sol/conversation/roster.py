@@ -114,6 +114,11 @@ class Roster:
         item = self.archive.get(keys.roster_entry(room, person))
         return Person.of(item) if item else None
 
+    def rooms_by_last_seen(self, person: int, rooms: Iterable[int]) -> list[int]:
+        """Those of these rooms that list the person. The one where they spoke last comes first."""
+        entries = self.archive.get_many(keys.roster_entry(room, person) for room in rooms)
+        return [keys.room_of(key) for key in sorted(entries, key=lambda key: (-entries[key].get("at", 0), key))]
+
     def leavers(self, audience: Audience) -> set[tuple[int, int]]:
         """Each room and person, where they have left it."""
         return {(room, each.id) for room in audience.rooms for each in self.of_room(audience, room) if each.left}

@@ -6,10 +6,11 @@ from collections.abc import Awaitable, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, zip_longest
 
 from sol.aws.concurrency import cancel_all
 from sol.aws.errors import StorageError
+from sol.aws.keys import room_of
 from sol.aws.table import Key
 from sol.aws.telemetry import logger
 from sol.config.settings import MemorySettings
@@ -31,10 +32,13 @@ NOT_REACHED = (
     "The archive could not be read in time, so older messages may be missing here. "
     "Do not claim that it holds nothing; search it if you can and it matters."
 )
+FAR_GROUPS = "People and rules in force are shown for only some of the asker's groups. Search finds the rest."
 PEOPLE = "People:"
 ARCHIVE = "A sample of the archive, with lines left out:"
 
-HITS = 100
+HITS, WINDOWS = 25, 2
+"""Every turn reads these, so they are few. The `search` tool reads more."""
+NEAR_GROUPS = 8
 HIT_CHARS = 500
 ROSTER_ENTRIES = 500
 ROSTER_CHARS = 1000
@@ -54,6 +58,8 @@ class Recalled:
     rooms: frozenset[int] = frozenset()
     """Where all this comes from."""
     reached: bool = True
+    has_far_groups: bool = False
+    """Whether some of the audience's rooms were only searched."""
 
     @property
     def recollections(self) -> list[Recollection]:
@@ -74,6 +80,7 @@ class Recalled:
             *(section for _, section in sorted(placed, key=lambda each: each[0])),
             PromptSection(ARCHIVE, partial(writer.rows, [e for e in self.hits if e.key not in visible]), priority=-1),
             PromptSection("", [] if self.reached else [(None, NOT_REACHED)], own_chars=sys.maxsize),
+            PromptSection("", [(None, FAR_GROUPS)] if self.has_far_groups else [], own_chars=sys.maxsize),
         ]
 
 
@@ -99,7 +106,7 @@ class Recall:
         `audience` and `in_view` are still being read, and each is waited for only by the step that needs it.
         """
         wanted = {each.kind: each.count for each in self.sources if each.count}
-        query = Query(text, asker, limit=HITS, items=wanted, passages=True, strict=True)
+        query = Query(text, asker, limit=HITS, items=wanted, passages=True, windows=WINDOWS, strict=True)
 
         async def named() -> set[int | None]:
             return {each.id for each in merged(chain(*(await rosters).values())) if each.is_named_in(text)}
@@ -108,15 +115,16 @@ class Recall:
             return {*await naming, ParsedQuery.of(query).asker}
 
         finding = asyncio.create_task(self._find(audience, query, in_view))
-        rosters = asyncio.create_task(by_room(audience, partial(self.roster.of_room, limit=ROSTER_ENTRIES)))
+        near = asyncio.create_task(self._near(audience, room, asker, finding))
+        rosters = asyncio.create_task(by_room(near, partial(self.roster.of_room, limit=ROSTER_ENTRIES)))
         naming, meaning = asyncio.create_task(named()), asyncio.create_task(meant())
-        request = RecallRequest(text, room, persona, asker, audience, finding, meaning)
+        request = RecallRequest(text, room, persona, asker, audience, near, finding, meaning)
         recalling = {type(each): asyncio.create_task(each.recall(request)) for each in self.sources}
         try:
             by_source = {source: await task for source, task in recalling.items()}
             found, about = await finding, {*await naming, *(p for each in by_source.values() for p in each.people)}
         finally:
-            await cancel_all([finding, rosters, naming, meaning, *recalling.values()])
+            await cancel_all([finding, near, rosters, naming, meaning, *recalling.values()])
         known = _people_to_introduce(rosters.result(), room, asker, about)
         rooms = {line.conversation.room for line in found.lines} | {place for place, some in known.items() if some}
         return Recalled(
@@ -127,7 +135,22 @@ class Recall:
             found.topics,
             frozenset(rooms.union(*(each.rooms for each in by_source.values()))),
             reached=found.whole,
+            has_far_groups=near.result() != audience.result(),
         )
+
+    async def _near(
+        self, audience: Awaitable[Audience], room: int, asker: Speaker, found: Awaitable[Found]
+    ) -> Audience:
+        """This room and at most `NEAR_GROUPS` others: those of the best hits, and those where the asker spoke last."""
+        readers = await audience
+        if len(others := readers.rooms - {room}) <= NEAR_GROUPS:
+            return readers
+        spoken_in = await asyncio.to_thread(self.roster.rooms_by_last_seen, asker.id, others) if asker.id else []
+        hits = await found
+        keys = zip_longest([line.key for line in hits.lines], *(map(Key.of, some) for some in hits.items.values()))
+        with_hits = dict.fromkeys(place for key in chain(*keys) if key and (place := room_of(key)) in others)
+        ranked = dict.fromkeys([*list(with_hits)[: NEAR_GROUPS // 2], *spoken_in, *with_hits, *sorted(others)])
+        return Audience(readers.rooms & {room, *list(ranked)[:NEAR_GROUPS]})
 
     async def _find(self, audience: Awaitable[Audience], query: Query, in_view: Awaitable[frozenset[Key]]) -> Found:
         if is_small_talk(query.text):

@@ -32,6 +32,8 @@ class RecallRequest:
     persona: str
     asker: Speaker
     audience: Awaitable[Audience]
+    near: Awaitable[Audience]
+    """The few of its rooms that matter most. Read an indexed kind from these alone: the index covers the others."""
     found: Awaitable[Found]
     """What the index has for the text. It is empty if the index did not answer in time."""
     people: Awaitable[Set[int | None]]

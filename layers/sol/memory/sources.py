@@ -68,7 +68,7 @@ class FactSource(RecallSource):
         def about_asker(audience: Audience, room: int) -> list[Memory]:
             return list(islice(self.memories.newest("fact", audience, room, asker, NEWEST_FACTS), NEWEST_FACTS))
 
-        found = await by_room(request.audience, about_asker) if (asker := request.asker.id) else {}
+        found = await by_room(request.near, about_asker) if (asker := request.asker.id) else {}
         newest = (fact for room in sorted(found, key=lambda each: each != request.room) for fact in found[room])
         relevant = map(Memory.of, (await request.found).items.get(self.kind, ()))
         facts = list({each.key: each for each in (*relevant, *_latest(newest, NEWEST_FACTS))}.values())

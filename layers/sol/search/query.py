@@ -32,6 +32,8 @@ class Query:
     """Only lines of these."""
     passages: bool = False
     """Also read the lines around the best hits, and rank all of them together. There are then more than `limit`."""
+    windows: int = 8
+    """With `passages`: around how many hits. Each takes two requests and 50 lines."""
     strict: bool = False
     """With `passages`: only the lines that bear on the text, and none if none does."""
 

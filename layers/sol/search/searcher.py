@@ -35,7 +35,7 @@ _DEPTH = 200
 _FILTERED_DEPTH = 1000
 """The same, when only some conversations are wanted. An engine filters by room alone."""
 _SPARE = 10
-"""Read besides, to stand in for hits that the archive no longer holds."""
+"""Read besides, to stand in for hits that the archive no longer holds, or that the audience may not see."""
 _EMBEDDING_SHARE = 1 / 2
 _EMBEDDING_SECONDS = 10
 
@@ -117,11 +117,11 @@ class Searcher:
     def _fetch(self, ranking: Ranking, query: Query) -> Found:
         scores = ranking.lines
         order = sorted(scores.order, key=scores.scores.__getitem__, reverse=True) if query.passages else scores.order
-        hits = [key for key in order if key not in query.skip][: query.limit + _SPARE]
+        hits = [key for key in order if key not in query.skip][: query.limit + (0 if query.passages else _SPARE)]
         if query.passages:
             hits += [key for key in scores.exact[:_SPARE] if key not in hits and key not in query.skip]
         wanted = {kind: ranking.memories.get(kind.prefix, ())[: n + _SPARE] for kind, n in query.items.items()}
-        centres = window_centres(scores, hits) if query.passages else []
+        centres = window_centres(scores, hits, query.windows) if query.passages else []
         conversations = {conversation_of(key) for key in hits} if query.passages else set()
         with (
             in_background(partial(self._windows, centres)) as windows,

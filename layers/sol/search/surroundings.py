@@ -14,10 +14,9 @@ from sol.search.question import ParsedQuery
 from sol.search.ranking import ON_THE_MATTER, OWN_ANSWER, LineScores
 from sol.search.terms import terms_of
 
-WINDOWS = 8
 LINES_BEFORE = 15
 LINES_AFTER = 35
-"""So many lines are read around each of the `WINDOWS` best hits."""
+"""So many lines are read around each of the best hits."""
 WITH_CONTEXT = 5
 """So many of the best lines bring the line that they reply to and, if they are short, their two neighbours."""
 
@@ -46,8 +45,8 @@ _TRIVIAL_CHARS, _TRIVIAL_RANK = 10, 10
 _TERMS_SHARED = 1 / 3
 
 
-def window_centres(scores: LineScores, wanted: Iterable[Key]) -> list[Key]:
-    """The best of the `wanted` hits that are far enough apart to need a window each."""
+def window_centres(scores: LineScores, wanted: Iterable[Key], count: int) -> list[Key]:
+    """The `count` best of the `wanted` hits that are far enough apart to need a window each."""
     position = {key: index for index, key in enumerate(sorted(scores.matches))}
 
     def covers(centre: Key, key: Key) -> bool:
@@ -56,7 +55,7 @@ def window_centres(scores: LineScores, wanted: Iterable[Key]) -> list[Key]:
 
     centres: list[Key] = []
     for key in sorted(wanted, key=scores.matches.__getitem__, reverse=True):
-        if len(centres) < WINDOWS and not any(covers(centre, key) for centre in centres):
+        if len(centres) < count and not any(covers(centre, key) for centre in centres):
             centres.append(key)
     return centres
 

@@ -38,7 +38,7 @@ class RecordSource(RecallSource):
     clock: Clock
 
     async def recall(self, request: RecallRequest) -> Recollection:
-        found = await by_room(request.audience, partial(self.records.newest, limit=NEWEST_RECORDS))
+        found = await by_room(request.near, partial(self.records.newest, limit=NEWEST_RECORDS))
         newest = list(chain(*found.values()))
         matching = bearing_on(newest, request.text, await request.people)
         indexed = map(TeamRecord.of, (await request.found).items.get(self.kind, ()))
