@@ -97,7 +97,9 @@ def measure() -> Iterator[Row]:
         rounds = [(*this.ask(), *earlier.ask()) for _ in range(ROUNDS)]
         wait, cpu, earlier_wait, earlier_cpu = map(median, zip(*rounds, strict=True))
         detail = f"{wait * 1000:.0f} ms against {earlier_wait * 1000:.0f}"
-        yield Row(f"`sol dev`'s time to an answer, against {EARLIER}'s", wait / earlier_wait, TIMES, 0.75, detail=detail)
+        yield Row(
+            f"`sol dev`'s time to an answer, against {EARLIER}'s", wait / earlier_wait, TIMES, 0.75, detail=detail
+        )
         detail = f"{cpu * 1000:.0f} ms against {earlier_cpu * 1000:.0f}"
         yield Row("Its CPU time, with the background jobs", cpu / earlier_cpu, TIMES, detail=detail)
         detail = f"{earlier.peak_mb():.0f} MB at {EARLIER}"

@@ -59,6 +59,15 @@ MATRIX_SYNC: Usage = {
 """For each account and minute. This and the next are estimates from the calls made; no benchmark checks them."""
 MATRIX_ANSWER: Usage = {Meter.ARM_GB_SECONDS: 1, Meter.READ_UNITS: 70, Meter.WRITE_UNITS: 45}
 """What an answered message takes on Matrix beyond what it does on Telegram."""
+SLACK_ANSWER: Usage = {
+    Meter.API_REQUESTS: 2,
+    Meter.INVOCATIONS: 2,
+    Meter.ARM_GB_SECONDS: 1,
+    Meter.READ_UNITS: 25,
+    Meter.WRITE_UNITS: 1,
+    Meter.DECRYPTIONS: 3,
+}
+"""Likewise on Slack, which also reports Sol's own answer and its edit, and is asked for names and guests."""
 
 
 def month(settings: Settings, answers_a_day: float, rates: Rates = COUNTED) -> Usage:
@@ -69,7 +78,8 @@ def month(settings: Settings, answers_a_day: float, rates: Rates = COUNTED) -> U
     ticks = sum(HOURS_A_MONTH * 60 / timer.minutes for timer in topology.timers(Settings()))
     answers, syncs = answers_a_day * DAYS_A_MONTH, len(settings.matrix_users) * HOURS_A_MONTH * 60
     on_matrix = [(syncs, MATRIX_SYNC), (answers, MATRIX_ANSWER)] if syncs else []
-    for times, usage in ((ticks, rates.tick), (answers, rates.answer), *on_matrix):
+    on_slack = [(answers, SLACK_ANSWER)] if settings.slack.is_on else []
+    for times, usage in ((ticks, rates.tick), (answers, rates.answer), *on_matrix, *on_slack):
         for meter, amount in usage.items():
             used[meter] += times * amount
     for meter in (Meter.TABLE_GB, Meter.BUCKET_GB):

@@ -190,10 +190,19 @@ def init(
     matrix_homeserver: Annotated[str | None, typer.Option(help="The address of that account's homeserver.")] = None,
     matrix_password: Annotated[str | None, typer.Option(help="Default: SOL_MATRIX_PASSWORD_SOL.")] = None,
     matrix_admin: Annotated[list[str] | None, typer.Option(help="Your own Matrix id; repeat for more.")] = None,
+    slack: Annotated[bool, typer.Option("--slack", help="Set up a Slack app. With it, Telegram is optional.")] = False,
+    slack_bot_token: Annotated[str | None, typer.Option(help="Default: SOL_SLACK_BOT_TOKEN_SOL.")] = None,
+    slack_signing_secret: Annotated[str | None, typer.Option(help="Default: SOL_SLACK_SIGNING_SECRET_SOL.")] = None,
+    slack_app_token: Annotated[
+        str | None, typer.Option(help="For Socket Mode under `sol dev`. Default: SOL_SLACK_APP_TOKEN_SOL.")
+    ] = None,
+    slack_admin: Annotated[list[str] | None, typer.Option(help="Your own member id; repeat for more.")] = None,
+    slack_url: Annotated[str | None, typer.Option(help="The Web API, if not Slack's own.")] = None,
     yes: Yes = False,
 ) -> None:
     """Check a chat account and a model key, and write the config. Prompts for anything not given as a flag."""
     from sol_cli.commands.init import Flags, run
+    from sol_cli.operating.slack_app import SlackFlags
 
     run(
         Flags(
@@ -213,6 +222,9 @@ def init(
             matrix_homeserver=matrix_homeserver,
             matrix_password=matrix_password,
             matrix_admins=matrix_admin or (),
+            slack=SlackFlags(
+                slack, slack_bot_token, slack_signing_secret, slack_app_token, slack_admin or (), slack_url
+            ),
             yes=yes,
         )
     )

@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[2]
 STACK = "sol-test-at-20-chars"
 
 FUNCTIONS = [function.name for function in topology.functions(Settings())]
-"""Those of a stack without Matrix."""
+"""Those of a stack without Matrix or Slack."""
 
 
 def logical_id(name):

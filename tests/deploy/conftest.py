@@ -41,6 +41,8 @@ source = "sns"
 chat = {ADMIN}
 [matrix]
 homeserver = "https://matrix.example.org"
+[slack]
+admins = ["U0ADA"]
 [personas.echo]
 models.chat = ["bedrock/openai.gpt-oss-120b-1:0", "bedrock/eu.mistral.pixtral-large-2502-v1:0"]
 matrix_user = "@echo:example.org"
@@ -138,7 +140,7 @@ def assembly(synthesized):
 
 @pytest.fixture(scope="session")
 def opensearch(synthesized):
-    """Also in a VPC, with alarms, Bedrock and Matrix, and for an account with the usual limit."""
+    """Also in a VPC, with alarms, Bedrock, Matrix and Slack, and for an account with the usual limit."""
     return synthesized("opensearch")
 
 

@@ -149,8 +149,8 @@ def on_lambda(account, assembly, python_version):
     aws = {name: value for name, value in os.environ.items() if name.startswith("AWS_")}
 
     def invoke(name, event, memory_mb=None):
-        # This stack has no Matrix. That function has the layer of `turn`, and some of its addresses.
-        deployed = "turn" if name == topology.MATRIX else name
+        # This stack has neither Matrix nor Slack. Each has the layer of another function, and some of its addresses.
+        deployed = {topology.MATRIX: "turn", topology.SLACK: "webhook"}.get(name, name)
         properties = assembly.properties(logical_id(deployed))
         environment = {**aws, "AWS_ENDPOINT_URL": account.url, **account.environment(deployed)}
         environment["AWS_ENDPOINT_URL_LAMBDA"] = account.lambda_url
@@ -175,6 +175,7 @@ SAMPLES = {
     "remember": ("remember", {"batchItemFailures": []}),
     "reset": ("reset", {"started": ANY}),
     "sandbox": ("sandbox", {"output": "42\n"}),
+    "slack": ("slack", {"statusCode": 401}),
     "turn": ("turn", {"batchItemFailures": []}),
     "webhook": ("webhook", {"statusCode": 401}),
 }

@@ -200,10 +200,10 @@ def test_a_throttled_webhook_raises_an_alarm(opensearch):
     assert alarm["Dimensions"] == [{"Name": "FunctionName", "Value": opensearch.properties("Webhook")["FunctionName"]}]
 
 
-def test_cdk_adds_no_helper_function_and_a_stack_without_matrix_has_nothing_for_it(assembly, opensearch):
+def test_cdk_adds_no_helper_function_and_a_stack_without_matrix_or_slack_has_nothing_for_them(assembly, opensearch):
     assert set(assembly.every("Lambda::Function")) == set(map(logical_id, FUNCTIONS))
-    assert set(opensearch.every("Lambda::Function")) == {*map(logical_id, FUNCTIONS), "Matrix"}
-    assert [name for name in assembly.template["Resources"] if "matrix" in name.lower()] == []
+    assert set(opensearch.every("Lambda::Function")) == {*map(logical_id, FUNCTIONS), "Matrix", "Slack"}
+    assert [name for name in assembly.template["Resources"] if re.search("matrix|slack", name.lower())] == []
 
 
 def only_statement(assembly, role):
@@ -405,7 +405,7 @@ def test_every_queue_is_watched_for_dead_letters_or_for_age(opensearch):
 
 
 def test_the_other_alarms_watch_the_namespace_that_this_stacks_functions_and_crashes_count_in(opensearch):
-    ours = {logical_id(name) for name in (*FUNCTIONS, topology.MATRIX) if name not in topology.ISOLATED}
+    ours = {logical_id(name) for name in (*FUNCTIONS, topology.MATRIX, topology.SLACK) if name not in topology.ISOLATED}
     (namespace,) = {opensearch.properties(name)["Environment"]["Variables"][NAMESPACE_VARIABLE] for name in ours}
     assert STACK in namespace
     alarms = [each for each in opensearch.every("CloudWatch::Alarm").values() if each["Namespace"] == namespace]

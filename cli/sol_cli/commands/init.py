@@ -12,6 +12,7 @@ from typing import Any
 
 from dotenv import set_key
 
+from sol.app.core import FEATURES
 from sol.channels.matrix.accounts import explained, open_http
 from sol.channels.matrix.ids import password_variable
 from sol.channels.matrix.protocol.api import Homeserver
@@ -31,6 +32,7 @@ from sol_cli.console import notes
 from sol_cli.operating.admin import find_admin
 from sol_cli.operating.asking import answer, can_ask, confirm
 from sol_cli.operating.probe import advice, describe_lack, probe, roles_of
+from sol_cli.operating.slack_app import SlackFlags, choose_app
 from sol_cli.workspace import env_file, find_secrets, key_variable
 
 PERSONA = "sol"
@@ -65,6 +67,7 @@ class Flags:
     matrix_homeserver: str | None
     matrix_password: str | None = field(repr=False)
     matrix_admins: Sequence[str]
+    slack: SlackFlags
     yes: bool
 
 
@@ -81,8 +84,14 @@ def run(flags: Flags) -> None:
     }
     token = flags.bot_token or found.bot_tokens.get(PERSONA)
     on_matrix = bool(flags.matrix_user or flags.matrix_homeserver or flags.matrix_admins)
-    bot = _choose_bot(_settings(tables).telegram.api_url, token) if token or not on_matrix else None
+    on_slack = bool(flags.slack) or PERSONA in found.slack_bot_tokens
+    bot = _choose_bot(_settings(tables).telegram.api_url, token) if token or not (on_matrix or on_slack) else None
     chosen = _choose_matrix_account(tables, flags, found) if on_matrix else {}
+    if on_slack:
+        tables["slack"] = {"api_url": flags.slack.url}
+        slack_secrets, slack_admins = choose_app(flags.slack, found, PERSONA, _settings(tables).slack.api_url)
+        tables["slack"] |= {"admins": slack_admins, "channels": []}
+        chosen |= slack_secrets
     provider, key = _choose_model(tables, flags, found)
     _show_engines()
     tables["search"] = {"engine": answer("--engine", flags.engine, "Search engine", _engine, suggested="embedded")}
@@ -91,20 +100,15 @@ def run(flags: Flags) -> None:
         chosen[token_variable(PERSONA)] = bot[0].token
     chosen[key_variable(provider)] = key
 
-    known = {
-        token_variable(PERSONA): found.bot_tokens.get(PERSONA),
-        key_variable(provider): found.api_keys.get(provider),
-        password_variable(PERSONA): found.matrix_passwords.get(PERSONA),
-        _MATRIX_KEY_VARIABLE: found.services.get(MATRIX_KEY),
-    }
-    new = {name: value for name, value in chosen.items() if value and value != known[name]}
+    known = found.variables
+    new = {name: value for name, value in chosen.items() if value and value != known.get(name)}
     if shadowed := [name for name in new if os.environ.get(name)]:
         raise OperatorError(f"The environment has another {', '.join(shadowed)}, which would win over .env: unset it.")
-    if replaced := [name for name in new if known[name]]:
+    if replaced := [name for name in new if name in known]:
         confirm(f"Replace {', '.join(replaced)} in {env_file()}?", yes=flags.yes)
         notes.print(f"Replacing {', '.join(replaced)}.")
     _write(path, _toml(tables), new)
-    admins = ", ".join(map(str, [*tables["access"]["admins"], *_settings(tables).matrix.admins]))
+    admins = ", ".join(map(str, (each for channel in FEATURES.channels for each in channel.admins(_settings(tables)))))
     print(f"Wrote {path}, with admin {admins}. Next: `sol deploy` for AWS, or `sol dev` for this machine.")
 
 

@@ -31,6 +31,7 @@ _FOLDERS = {
     SLACK_SIGNING_SECRET: "SOL_SLACK_SIGNING_SECRET_",
 }
 """The start of the variables' names for each folder in SSM, in the order of the fields of `Secrets`."""
+_PREFIXES = (*_FOLDERS.values(), "SOL_SLACK_APP_TOKEN_")
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,13 @@ class Secrets:
                 name.removeprefix(prefix).lower(): v for name, v in variables.items() if name.startswith(prefix) and v
             }
 
-        return cls(*map(named, (*_FOLDERS.values(), "SOL_SLACK_APP_TOKEN_")))
+        return cls(*map(named, _PREFIXES))
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """The inverse of `of_variables`."""
+        named = zip(_PREFIXES, vars(self).values(), strict=True)
+        return {prefix + name.upper(): value for prefix, values in named for name, value in values.items()}
 
     @property
     def parameters(self) -> dict[str, str]:
