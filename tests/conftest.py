@@ -42,8 +42,8 @@ def pytest_collection_finish():
 def pytest_generate_tests(metafunc):
     marked = metafunc.definition.get_closest_marker
     if marked("every_channel") and not marked("telegram_only") and "channel" in metafunc.fixturenames:
-        others = [pytest.param("memory", marks=pytest.mark.long), pytest.param("matrix", marks=pytest.mark.slow)]
-        metafunc.parametrize("channel", ["telegram", *others])
+        others = {"memory": pytest.mark.long, "slack": pytest.mark.long, "matrix": pytest.mark.slow}
+        metafunc.parametrize("channel", ["telegram", *(pytest.param(name, marks=others[name]) for name in others)])
 
 
 @pytest.fixture
@@ -55,9 +55,10 @@ def channel():
 def make_team(tmp_path, channel):
     from tests.support.matrix_team import MatrixTeam
     from tests.support.memory_channel import MemoryTeam
+    from tests.support.slack_team import SlackTeam
     from tests.support.team import Team
 
-    kind = {"telegram": Team, "memory": MemoryTeam, "matrix": MatrixTeam}[channel]
+    kind = {"telegram": Team, "memory": MemoryTeam, "slack": SlackTeam, "matrix": MatrixTeam}[channel]
     with ExitStack() as teams:
         yield lambda **options: teams.enter_context(closing(kind(Path(mkdtemp(dir=tmp_path)), **options)))
 

@@ -32,11 +32,12 @@ def test_a_call_by_name_or_alias_gets_personal_tools(make_team):
 
 @pytest.mark.every_channel
 @pytest.mark.long
-def test_the_answer_to_sols_question_is_a_call_by_the_person_who_was_asked(team):
+def test_the_answer_to_sols_question_is_a_call_by_the_person_who_was_asked(team, channel):
     team.provider.script("big", "when?")
     team.say(BO, ROOM, "sol remind me")
     team.say(CY, ROOM, "lunch at 12")
-    team.say(BO, ROOM, "17:00 today")
+    # On Slack, Sol has asked in a thread, and is answered there.
+    team.say(BO, ROOM, "17:00 today", reply_to=team.chat.sent()[0] if channel == "slack" else None)
     assert (questions(team)[-1].endswith("17:00 today"), "schedule" in team.offered()) == (True, True)
     team.say(BO, ROOM, "anyway")
     assert team.replies() == ["when?", "ok"]

@@ -4,6 +4,7 @@ import pytest
 
 from sol.turn.forms import OMITTED
 from tests.support.provider import Broken, Calls, CutOff, Stall, Status
+from tests.support.slack_team import native
 from tests.support.team import ANA, BASIC, BO, CY, FORUM, ROOM, STRANGER
 
 pytestmark = pytest.mark.every_channel
@@ -26,19 +27,22 @@ def test_a_dm_is_answered_and_remembered_across_a_restart(team):
     assert messages[3]["content"].endswith("what is my cat called?")
 
 
-def test_overheard_lines_are_stored_with_their_links_and_cost_no_answer(team):
-    first = team.say(ANA, ROOM, "deploy on friday?")
+def test_overheard_lines_are_stored_with_their_links_and_cost_no_answer(team, channel):
+    thread = team.chat.add_topic(ROOM, "Ops") if channel == "slack" else None  # Slack has replies only in threads.
+    first = team.say(ANA, ROOM, "deploy on friday?", thread=thread)
     team.say(BO, ROOM, "never", reply_to=first)
-    question, answer = team.transcript(ROOM)
+    question, answer = team.transcript(ROOM, thread or 0)
     assert (answer.speaker.id, answer.sent_at, answer.reply_to) == (team.id(BO), first.date, question.seq)
     assert (team.prompts(), team.replies()) == ([], [])
 
 
-def test_mentions_and_replies_to_sol_are_answered_as_replies(team):
+def test_mentions_and_replies_to_sol_are_answered_as_replies(team, channel):
+    # In a Slack thread, only the person whom Sol has answered goes on talking to it without a mention.
+    person, name = (ANA, "Ana") if channel == "slack" else (BO, "Bo")
     mention = team.say(ANA, ROOM, "🎉🎉 @Sol_Bot status?")
-    follow_up = team.say(BO, ROOM, "why?", reply_to=team.chat.sent()[0])
+    follow_up = team.say(person, ROOM, "why?", reply_to=team.chat.sent()[0])
     assert [reply.reply_to for reply in team.chat.sent()] == [mention, follow_up]
-    assert team.prompts()[1].endswith('Bo (replying to Sol: "ok") writes. Answer this:\nwhy?')
+    assert team.prompts()[1].endswith(f'{name} (replying to Sol: "ok") writes. Answer this:\nwhy?')
 
 
 @pytest.mark.parametrize("text", ["the solution is in the console", "@sol_bot_two hello", "/new@other_bot"])
@@ -105,11 +109,12 @@ def test_an_answer_follows_a_group_that_is_upgraded_meanwhile(team):
 
 
 @pytest.mark.parametrize("chat", [ROOM, BASIC])
-def test_two_bots_store_a_message_once_and_only_the_one_addressed_answers(make_team, chat):
+def test_two_bots_store_a_message_once_and_only_the_one_addressed_answers(make_team, chat, channel):
     team = make_team(personas=("sol", "echo"))
     team.say(ANA, chat, "@echo_bot hello")
     assert [reply.bot for reply in team.chat.sent()] == ["echo_bot"]
-    assert [line.text for line in team.transcript(chat)] == ["@echo_bot hello", "ok"]
+    handle = "@echo" if channel == "slack" else "@echo_bot"
+    assert [line.text for line in team.transcript(chat)] == [f"{handle} hello", "ok"]
 
 
 def test_an_edit_replaces_the_words_and_is_not_answered(team):
@@ -205,6 +210,8 @@ def test_a_topic_is_answered_in_that_topic(team):
 def test_a_dm_recalls_a_group_with_the_channels_own_link_until_the_person_leaves(team, channel):
     said = team.say(ANA, ROOM, "the door code is 4711")
     links = {"telegram": "https://t.me/c/1000000001/1", "memory": "https://memo.example/~event/0"}
+    if channel == "slack":
+        links[channel] = f"https://made-up.slack.com/archives/{native(ROOM)}/p{said.posted.ts.replace('.', '')}"
     link = links.get(channel) or f"https://matrix.to/#/{said.room}/{said.event}"
     assert f"{link}\\nAna #{team.id(ANA)}: the door code is 4711" in team.ask(BO, "what is the door code?")
     team.chat.leave(ROOM, BO)
@@ -214,7 +221,8 @@ def test_a_dm_recalls_a_group_with_the_channels_own_link_until_the_person_leaves
 def test_a_stranger_is_told_their_id_and_a_member_is_answered(team, channel):
     team.dm(STRANGER, "hello")
     team.dm(CY, "hello")
-    told = [str(team.id(STRANGER)) in reply for reply in team.replies(STRANGER)]
+    written_id = native(STRANGER) if channel == "slack" else str(team.id(STRANGER))
+    told = [written_id in reply for reply in team.replies(STRANGER)]
     assert told == ([] if channel == "matrix" else [True])  # On Matrix, their invitation is declined.
     assert team.replies(CY) == ["ok"]
 

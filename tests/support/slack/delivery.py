@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 import httpx
 
+from tests.support.slack.model import Message
 from tests.support.slack.server import respond
 
 ANSWER_WITHIN = 3
@@ -47,8 +48,11 @@ def again(workspace, delivery, after):
 
 def _show_answer(workspace, delivery, body):
     params = json.loads(body) if body.startswith("{") else {"text": body}
+    form = delivery.payload
+    if params.get("response_type") == "in_channel":  # The command is then shown too, as a message of its sender's.
+        workspace.post(Message(form["channel_id"], form["user_id"], f"{form['command']} {form['text']}".rstrip()))
     if params.keys() & {"text", "blocks"}:
-        respond(workspace, workspace.response_urls[delivery.payload["response_url"].rpartition("/")[2]], params)
+        respond(workspace, workspace.response_urls[form["response_url"].rpartition("/")[2]], params)
 
 
 def over_http(url):
