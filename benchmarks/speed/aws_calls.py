@@ -1,23 +1,28 @@
-"""The AWS calls for one DM, from the webhook through its indexing and its facts."""
+"""The AWS calls and the items read for one DM, from the webhook through its background jobs."""
 
 from collections import Counter
 from collections.abc import Iterator
 
+from benchmarks.speed.groups import furnish
 from benchmarks.speed.office import office
 from benchmarks.speed.row import Row
 from tests.support.team import ANA
 
-GOAL = 60
-MESSAGES = 6
+CALLS, ITEMS = 60, 200
+ARCHIVED, MESSAGES = 1000, 6
 
 
-def measure() -> Iterator[Row]:
+def measure(archived: int = ARCHIVED, messages: int = MESSAGES) -> Iterator[Row]:
     calls: list[str] = []
     with office(s3=False) as place:
-        place.ask(ANA, private=True)
+        furnish(place, groups=1, lines=archived)
+        cloud = place.team.stack.cloud
         place.team.faults.append(lambda function, *_: calls.append(function))
-        for _ in range(MESSAGES):
+        before = cloud.items_loaded
+        for _ in range(messages):
             place.team.advance(1)
             place.ask(ANA, private=True)
-    detail = ", ".join(f"{function} {count / MESSAGES:.1f}" for function, count in Counter(calls).items())
-    yield Row("AWS calls for one DM, with its indexing and facts", len(calls) / MESSAGES, at_most=GOAL, detail=detail)
+        items = cloud.items_loaded - before
+    detail = ", ".join(f"{function} {count / messages:.1f}" for function, count in Counter(calls).items())
+    yield Row("AWS calls for one DM, with its background jobs", len(calls) / messages, at_most=CALLS, detail=detail)
+    yield Row("Items read for it", items / messages, at_most=ITEMS)

@@ -19,6 +19,7 @@ from tests.support.team import ANA, NOTHING_NEW, TOKENS
 
 EARLIER = "2ea4f98"
 ROOT = Path(__file__).parents[2]
+SOURCES = ("layers", "cli", "functions", "infra")
 WARMING, ROUNDS = 3, 20
 QUIET_SECONDS = 0.3
 CONFIG = """
@@ -44,7 +45,7 @@ class Dev:
         config = CONFIG.format(telegram=self._telegram.url, admin=ANA, provider=provider.url, embed=embed)
         (folder / "sol.toml").write_text(config)
         environment = os.environ | {
-            "PYTHONPATH": os.pathsep.join(str(source / each) for each in ("layers", "cli", "functions", "infra")),
+            "PYTHONPATH": os.pathsep.join(str(source / each) for each in SOURCES),
             "SOL_DATA": str(folder / "data"),
             "SOL_BOT_TOKEN_SOL": TOKENS["sol"],
             "SOL_API_KEY_ACME": "acme-key",
@@ -82,18 +83,20 @@ class Dev:
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def _checked_out(commit: str, closing: ExitStack) -> Path:
+def compiled(closing: ExitStack, commit: str = "") -> Path:
+    """A copy of a commit or of the working tree, compiled as an installed package is."""
     folder = closing.enter_context(TemporaryDirectory())
-    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout
+    packing = ["git", "archive", commit] if commit else ["tar", "-c"]
+    archive = subprocess.run([*packing, *SOURCES], cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout
     subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-    # Neither side may pay for compiling, in time or in memory.
     subprocess.run([sys.executable, "-m", "compileall", "-q", folder], check=True)
     return Path(folder)
 
 
 def measure() -> Iterator[Row]:
     with ExitStack() as closing:
-        this, earlier = Dev(ROOT, closing), Dev(_checked_out(EARLIER, closing), closing)
+        source = compiled(closing)
+        this, earlier = Dev(source, closing), Dev(compiled(closing, EARLIER), closing)
         rounds = [(*this.ask(), *earlier.ask()) for _ in range(ROUNDS)]
         wait, cpu, earlier_wait, earlier_cpu = map(median, zip(*rounds, strict=True))
         detail = f"{wait * 1000:.0f} ms against {earlier_wait * 1000:.0f}"
@@ -104,5 +107,4 @@ def measure() -> Iterator[Row]:
         yield Row("Its CPU time, with the background jobs", cpu / earlier_cpu, TIMES, detail=detail)
         detail = f"{earlier.peak_mb():.0f} MB at {EARLIER}"
         yield Row("Peak memory of `sol dev`, with remote models", this.peak_mb(), "{:.0f} MB", 200, detail=detail)
-    with ExitStack() as closing:
-        yield Row("The same with the embedded vectors", Dev(ROOT, closing, "embedded").peak_mb(), "{:.0f} MB")
+        yield Row("The same with the embedded vectors", Dev(source, closing, "embedded").peak_mb(), "{:.0f} MB")

@@ -4,6 +4,7 @@ import math
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -23,6 +24,8 @@ LOG_BYTES_AN_INVOCATION = 500
 _CONSUMERS = {queue.consumer for queue in topology.QUEUES}
 _WORKFLOW_STEPS = {function for workflow in topology.WORKFLOWS for function in workflow.functions}
 _TIMED = {timer.function for timer in topology.TIMERS}
+_function = ContextVar("function", default="turn")
+"""The one that is running, whose memory its waiting is billed by."""
 
 Json = Mapping[str, Any]
 
@@ -45,10 +48,6 @@ class Metered:
 
     def take(self) -> dict[Meter, float]:
         """What was used since the last time."""
-        calls = self._team.provider.requests[self._model_calls :]
-        self._model_calls += len(calls)
-        for model in (call["model"] for call in calls):
-            self._ran("turn" if model in (CHAT, EMBED) else "remember", MODEL_SECONDS[model])
         used, self._used = self._used, defaultdict(float)
         return dict(used)
 
@@ -66,10 +65,19 @@ class Metered:
         self._add(Meter.QUEUE_REQUESTS, 2 * (function in _CONSUMERS))  # Lambda receives, then deletes
         self._add(Meter.TRANSITIONS, 2 * (function in _WORKFLOW_STEPS))  # a task, then a choice
         self._ran(function, COMPUTE_SECONDS[function])
-        return invoke(function, event)
+        token = _function.set(function)
+        try:
+            return invoke(function, event)
+        finally:
+            _function.reset(token)
+            with self._lock:
+                calls = self._team.provider.requests[self._model_calls :]
+                self._model_calls += len(calls)
+            for model in (call["model"] for call in calls):
+                self._ran("turn" if model == CHAT else function, MODEL_SECONDS[model])
 
     def _called(self, model: Any, parsed: Json, context: Json, **_: Any) -> None:
-        self._ran("turn", AWS_CALL_SECONDS)
+        self._ran(_function.get(), AWS_CALL_SECONDS)
         match model.service_model.service_name, model.name:
             case "dynamodb", operation:
                 for meter, units in self._capacity(operation, context["request"], parsed):

@@ -44,10 +44,10 @@ class Office:
         self.team.ask(person, question, None if private else GROUP)
         assert len(self.team.provider.asked(CHAT)) == before + 1, "the question was not answered"
 
-    def archive(self, count: int, *, in_view: int = 0, vectors: bool = True) -> list[Line]:
-        """Give the group a past, of which `in_view` lines came after the last reset."""
+    def archive(self, count: int, *, in_view: int = 0, vectors: bool = True, room: int = GROUP) -> list[Line]:
+        """Give a group a past, of which `in_view` lines came after the last reset."""
         operator, now = self.team.stack.operator, self.team.clock()
-        table, lines = operator.table("archive"), self.chatter.history(GROUP, count, now)
+        table, lines = operator.table("archive"), self.chatter.history(room, count, now)
         conversation, cursor = lines[0].conversation, lines[-in_view - 1].seq
         Directory(table).register(conversation, "Office")
         Directory(table).save_head(conversation, Head(cursor=cursor, start=cursor))

@@ -1,5 +1,6 @@
 """Consumes turns.fifo. Each queue message points at an inbox entry, and becomes one attempt at a turn."""
 
+import os
 from functools import partial
 
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
@@ -53,5 +54,6 @@ def build(runtime: Runtime, features: Features = FEATURES) -> Handler:
     return consume(turns, handle)
 
 
-preload()
+if "AWS_LAMBDA_FUNCTION_NAME" in os.environ:
+    preload()
 handler = on_lambda(build)

@@ -3,9 +3,12 @@
 A local stack has a session for each function. Left to itself, botocore would repeat the same setup for every one.
 """
 
+import gzip
+import json
 import os
 from copy import copy
 from functools import cache
+from pathlib import Path
 from typing import Any, Self
 
 import boto3
@@ -14,7 +17,8 @@ from botocore.config import Config
 from botocore.configprovider import BOTOCORE_DEFAUT_SESSION_VARIABLES
 from botocore.exceptions import UnknownServiceError
 from botocore.hooks import HierarchicalEmitter, _PrefixTrie  # type: ignore[attr-defined]
-from botocore.loaders import Loader
+from botocore.loaders import JSONFileLoader, Loader
+from botocore.parsers import JSONParser, ResponseParser, ResponseParserFactory
 
 from sol_cli.local.services import REGION
 
@@ -34,6 +38,7 @@ def sealed_session() -> boto3.Session:
     # botocore would wrap the hooks in a slow translator of outdated event names, which nothing here uses.
     core.register_component("event_emitter", hooks)
     core.set_default_client_config(Config(proxies={}))  # or each client searches the environment for them
+    core.register_component("response_parser_factory", _Parsers())
     loader = _shared_loader()
     core.register_component("data_loader", loader)
     session = boto3.Session("local", "local", region_name=REGION, botocore_session=core)
@@ -87,6 +92,37 @@ def _unsigned(**_: Any) -> object:
     return botocore.UNSIGNED
 
 
+class _ItemParser(JSONParser):
+    def _parse_shape(self, shape: Any, node: Any) -> Any:
+        # These arrive as they are returned. botocore would try each against ten types, for most of a read's time.
+        if shape.name == "AttributeValue" and ("S" in node or "N" in node):
+            return node
+        return super()._parse_shape(shape, node)  # type: ignore[misc]
+
+
+class _Parsers(ResponseParserFactory):
+    def create_parser(self, protocol_name: str) -> ResponseParser:
+        return _ItemParser() if protocol_name == "json" else super().create_parser(protocol_name)
+
+
+class _LeanFiles(JSONFileLoader):
+    """Leaves out the services' manuals and other regions' addresses, which would take most of the memory."""
+
+    def load_file(self, file_path: str) -> Any:
+        for suffix, unpack in ((".json", bytes), (".json.gz", gzip.decompress)):
+            if (file := Path(file_path + suffix)).is_file():
+                return json.loads(unpack(file.read_bytes()), object_hook=_lean)
+        return None
+
+
+def _lean(fields: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(fields.get("documentation"), str):
+        del fields["documentation"]
+    if isinstance(endpoints := fields.get("endpoints"), dict) and REGION in endpoints:
+        fields["endpoints"] = {REGION: endpoints[REGION]}
+    return fields
+
+
 class _LoaderWithoutEndpointRules(Loader):
     """Without a rule set, a client works out its address once, and not for every call."""
 
@@ -99,4 +135,4 @@ class _LoaderWithoutEndpointRules(Loader):
 @cache
 def _shared_loader() -> Loader:
     """One loader for all sessions, so that each service's description is parsed once."""
-    return _LoaderWithoutEndpointRules()
+    return _LoaderWithoutEndpointRules(file_loader=_LeanFiles())

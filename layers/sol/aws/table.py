@@ -274,11 +274,17 @@ def _item(key: Key, fields: Mapping[str, Any]) -> dict[str, Any]:
 
 class _Serializer(TypeSerializer):
     def serialize(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return {"S": value}
         return super().serialize(Decimal(str(value)) if isinstance(value, float) else value)
 
 
 class _Deserializer(TypeDeserializer):
     def deserialize(self, value: Any) -> Any:
+        if "S" in value:
+            return value["S"]
+        if value.get("N", "").isdecimal():
+            return int(value["N"])
         if "NS" in value:
             return {self.deserialize({"N": each}) for each in value["NS"]}
         plain = super().deserialize(value)

@@ -1,13 +1,14 @@
 """Spend as counters on one table item, so that one conditional update both checks a cap and counts against it.
 
 A reservation is counted when it is made, and corrected when it is settled. One that is never settled stays spent.
+An account without a cap serves only reports, and is written once, with the real amount.
 """
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from boto3.dynamodb.conditions import Attr, ConditionBase
+from boto3.dynamodb.conditions import Attr
 
 from sol.aws.table import ConditionFailed, Item, Key, Table
 from sol.budget.errors import BudgetBusy, Cap, CapReached
@@ -43,19 +44,19 @@ class SpendAccount:
     """Further counters, which are kept only for reports."""
 
     def reserve(self, work: Table, reservation: Reservation, now: float) -> None:
-        """Count a reservation. Raises CapReached or BudgetBusy."""
+        """Count a reservation, unless there is no cap to hold it against. Raises CapReached or BudgetBusy."""
+        if not self.limits:
+            return
         self._check(reservation)
         mark = _OPEN + reservation.name
-        fits: ConditionBase = Attr(mark).not_exists()
-        if self.limits:
-            fits &= Attr(COUNTER).not_exists() | Attr(COUNTER).lte(min(self.limits.values()) - reservation.amount)
+        has_room = Attr(COUNTER).not_exists() | Attr(COUNTER).lte(min(self.limits.values()) - reservation.amount)
         try:
             work.update(
                 self.key,
                 {mark: [COUNTER, reservation.amount, reservation.until]},
                 defaults={"expires": int(now + KEEP)},
                 add=dict.fromkeys((COUNTER, *self.uncapped), reservation.amount),
-                when=fits,
+                when=Attr(mark).not_exists() & has_room,
             )
         except ConditionFailed as failed:
             # If our own mark is there, botocore has repeated a request that had gone through.
@@ -64,11 +65,20 @@ class SpendAccount:
                 raise BudgetBusy from None
 
     def settle(self, work: Table, reservation: Reservation, amount: int) -> None:
-        """Replace the reserved amount with the real one. A second call changes nothing."""
+        """Replace the reserved amount with the real one. A repeat of the request changes nothing."""
+        if not self.limits:
+            return self._add(work, reservation, amount)
         change = dict.fromkeys((COUNTER, *self.uncapped), amount - reservation.amount)
         mark = _OPEN + reservation.name
         with suppress(ConditionFailed):
             work.update(self.key, {mark: None}, add=change, when=Attr(mark).exists())
+
+    def _add(self, work: Table, reservation: Reservation, amount: int) -> None:
+        is_new = Attr("last").not_exists() | Attr("last").ne(reservation.name)
+        if amount:
+            with suppress(ConditionFailed):
+                expiry = {"expires": int(reservation.until + KEEP)}
+                work.update(self.key, {"last": reservation.name}, defaults=expiry, add={COUNTER: amount}, when=is_new)
 
     def _check(self, reservation: Reservation, spent: int = 0) -> None:
         if cap := next((cap for cap, most in self.limits.items() if spent + reservation.amount > most), None):

@@ -32,7 +32,7 @@ STRIPE = 100 * MICROS
 
 @dataclass(frozen=True)
 class Spend:
-    """In millionths of a dollar, calls in flight included."""
+    """In millionths of a dollar. Calls in flight are included, but for a person only if they have a cap."""
 
     total: int
     by_role: Mapping[str, int]

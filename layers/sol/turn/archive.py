@@ -54,7 +54,9 @@ class Archiver:
             yield turn_input
         finally:
             if turn_input.messages:
-                turn.indexed.difference_update(self._take_back_erased(turn_input, entries))
+                # `archive_answer` has looked for erasures before it queued a line.
+                if not turn.indexed.issuperset(line.key for line in turn_input.lines):
+                    turn.indexed.difference_update(self._take_back_erased(turn_input, entries))
                 self._index(turn, turn_input.lines)
                 for each in turn_input.messages:
                     self._announce(each.message, each.line)

@@ -37,6 +37,7 @@ _PLAIN_QUERY = {
     "Limit",
     "ConsistentRead",
 }
+_PLAIN_BATCH = {"Keys", "ConsistentRead"}
 
 Json = dict[str, Any]
 
@@ -59,6 +60,8 @@ class DynamoDB:
         params = json.loads(request.body, object_hook=_with_bytes)  # type: ignore[arg-type]
         if operation == "Query" and (page := self._read_plain_range(params)):
             return 200, {}, page
+        if operation in ("GetItem", "BatchGetItem") and (found := self._read_plain_keys(operation, params)):
+            return 200, {}, found
         if operation not in READS | WRITES or "Segment" in params:
             raise NotImplementedError(f"the local stack does not serve this DynamoDB {operation}")
         addresses, erased, rewrite = list(_addresses(operation, params)), False, False
@@ -102,6 +105,30 @@ class DynamoDB:
             return True
         return bool(deleted and self._store.get(Address(kinds.ERASURES.table, *keys.ERASURES)))
 
+    def _read_plain_keys(self, operation: str, request: Json) -> str | None:
+        """Answer a plainly valid `Table.get` or `get_many` with the stored JSON."""
+        addresses = list(_addresses(operation, request))
+        if operation == "GetItem":
+            wanted, is_plain = [request["Key"]], request.keys() == {"TableName", "Key", "ConsistentRead"}
+        else:
+            part, *others = request["RequestItems"].values()
+            wanted, is_plain = part["Keys"], len(request) == 1 and not others and part.keys() == _PLAIN_BATCH
+        is_valid = all(len(key) == 2 for key in wanted) and all(map(self._is_plain, addresses))
+        if not (is_plain and is_valid and 0 < len(set(addresses)) == len(addresses) <= 100):
+            return None
+        with self._store.transaction(writing=False):
+            items = list(filter(None, map(self._store.get, addresses)))
+            if sum(map(len, items)) > RESULT_SIZE_LIMIT:
+                return None
+            self._evaluator.items_loaded += len(items)
+        if operation == "GetItem":
+            return f'{{"Item": {items[0]}}}' if items else "{}"
+        return f'{{"Responses": {{"{addresses[0].table}": [{", ".join(items)}]}}, "UnprocessedKeys": {{}}}}'
+
+    def _is_plain(self, address: Address) -> bool:
+        """Whether it is within DynamoDB's limits, even at four bytes a character."""
+        return address.table in self._evaluator.tables and 0 < len(address.pk) <= 256 and 0 < len(address.sk) <= 256
+
     def _read_plain_range(self, request: Json) -> str | None:
         """Answer a plainly valid `Table.query` with the stored JSON. moto would only decode it and encode it again."""
         values = request.get("ExpressionAttributeValues", {})
@@ -140,10 +167,7 @@ class DynamoDB:
             return False
         items = dict(zip(_addresses("BatchWriteItem", request), (w["PutRequest"]["Item"] for w in writes), strict=True))
         rows = [(address, json.dumps(item, ensure_ascii=False), _expiry(item)) for address, item in items.items()]
-        if len(items) < len(writes) or not all(
-            table in self._evaluator.tables and 0 < len(pk) <= 256 and 0 < len(sk) <= 256 and len(stored) < 90_000
-            for (table, pk, sk), stored, _ in rows  # within DynamoDB's limits even at four bytes a character
-        ):
+        if len(items) < len(writes) or not all(self._is_plain(at) and len(stored) < 90_000 for at, stored, _ in rows):
             return False
         with self._store.transaction(writing=True):
             for row in rows:

@@ -7,10 +7,12 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from botocore.awsrequest import AWSPreparedRequest
 from moto.core.common_types import TYPE_RESPONSE
+from moto.sqs import models
 from moto.sqs.exceptions import InvalidParameterValue, ReceiptHandleIsInvalid, SQSException
 from moto.sqs.models import DEDUPLICATION_TIME_IN_SECONDS, Message, SQSBackend
 from moto.sqs.models import Queue as MotoQueue
@@ -22,6 +24,9 @@ from sol_infra.topology import Queue
 
 _ID = re.compile(r"[!-~]{1,128}")
 _BODY = re.compile("[\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]+")
+
+# moto converts the names of all of a queue's attributes whenever it reads one, for most of a send's time.
+models.camelcase_to_underscores = cache(models.camelcase_to_underscores)  # type: ignore[attr-defined]
 
 
 class Sqs:
