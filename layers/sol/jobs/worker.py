@@ -12,7 +12,7 @@ from sol.aws.table import Item, Key, Table, WorkTable
 from sol.aws.telemetry import CORRELATION, count, describe, following, logger
 from sol.conversation.erasures import Erasures
 from sol.domain.clock import HOUR, Clock, Deadline
-from sol.domain.errors import OutOfDate, Unreachable
+from sol.domain.errors import Defer, OutOfDate, Unreachable
 from sol.jobs.backlog import Backlog
 from sol.jobs.erasure_watch import watching_erasures
 from sol.jobs.queue import (
@@ -33,7 +33,10 @@ SPARE_SECONDS = 20
 
 
 JobHandler = Callable[..., Awaitable[bool | None]]
-"""Takes the job, its `JobAttempt`, and then what it needs, by type. It returns False if it must be run again."""
+"""Takes the job, its `JobAttempt`, and then what it needs, by type. It returns False if it must be run again.
+
+To be run again only after a while, it raises Defer.
+"""
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,9 @@ class MemoryWorker:
                 except OutOfDate:
                     self.work.update(first, {"attempts": None})
                     return 0
+                except Defer as wait:
+                    self.work.update(first, {"attempts": None})
+                    return wait.seconds
                 except Exception as error:  # noqa: BLE001 - whatever it was, it is retried and then dead-lettered
                     if isinstance(error, NoAnswer) and error.reason == "budget":
                         self.backlog.park(first, terms)

@@ -24,6 +24,8 @@ class Feature:
     commands: Mapping[str, "CommandHandler"] = field(default_factory=dict)
     is_set_up: Callable[["Settings"], bool] = lambda _: True
     """If not, its commands are left out of /help and of a channel's menu."""
+    only_on: str = ""
+    """The name of the one channel whose /help and menu show its commands."""
     events: Mapping[type[Event], type["EventHandler[Any]"]] = field(default_factory=dict)
     jobs: Mapping[type["Job"], "JobHandler"] = field(default_factory=dict)
     failed_jobs: Mapping[type["Job"], Callable[..., None]] = field(default_factory=dict)
@@ -101,7 +103,8 @@ class Features:
 
     def command_descriptions(self, channel: str, settings: "Settings") -> dict[str, str]:
         """The docstring of each command that is set up, in which `{channel}` stands for the channel's name."""
-        unused = {name for each in self.listed if not each.is_set_up(settings) for name in each.commands}
+        absent = (each for each in self.listed if not each.is_set_up(settings) or each.only_on not in ("", channel))
+        unused = {name for each in absent for name in each.commands}
         described = {name: each.__doc__ or name for name, each in self.commands.items() if name not in unused}
         return {name: text.replace("{channel}", channel) for name, text in described.items()}
 
