@@ -13,6 +13,7 @@ from sol.aws.table import ArchiveTable, Key, WorkTable
 from sol.conversation.tombstones import Tombstones
 from sol.conversation.transcript import PER_SECOND, Line, Transcript
 from sol.domain.ids import Conversation
+from sol.domain.messages import MessageRef
 from sol.inbox.deferred import DeferredReply
 from sol.inbox.erasure import erase_from_ended_turns
 from sol.inbox.inbox import Inbox
@@ -94,6 +95,9 @@ class MessageChanges:
             for step in self.retractor.steps:
                 step.line_deleted(job.lines[0])
             self.retractor.retract(Retraction(room, frozenset([*job.lines, *job.documents]), removed=True))
+        elif job.message_id:  # Sol never had it, but an older export may.
+            reference = keys.ref_by_id(Conversation.from_key(job.conversation), MessageRef("", job.message_id))
+            Tombstones(self.archive).note_items([reference], removed=True)
         if job.ticket:
             job.ticket.send(self.inbox, FORGOTTEN)
 
