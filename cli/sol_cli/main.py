@@ -61,16 +61,16 @@ def invoke(function: str, event: Path) -> None:
 
 @app.command("import")
 def import_(
-    file: Annotated[Path, typer.Argument(help="The export's result.json or its folder; with --chat, documents.")],
+    file: Annotated[Path, typer.Argument(help="An export's folder, ZIP or result.json; with --chat, documents.")],
     chat: Annotated[int | None, typer.Option(help="Keep the folder's files as documents of this chat.")] = None,
-    owner: Annotated[int | None, typer.Option(min=1, max=2**53, help="User id of a personal chat's owner.")] = None,
+    owner: Annotated[int | None, typer.Option(min=1, max=2**53, help="User id of a Telegram chat's owner.")] = None,
     stack: Annotated[str | None, typer.Option(help="Use this deployed stack instead of the local data.")] = None,
     learn: Annotated[
         bool, typer.Option("--learn", help="Also build records and digests. Shows the cost first.")
     ] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Agree to the cost of --learn.")] = False,
 ) -> None:
-    """Add a Telegram Desktop export, or a folder of documents, to the archive, and make it searchable."""
+    """Add a Slack or Telegram export, or a folder of documents, to the archive, and make it searchable."""
     from sol_cli.commands import import_, import_documents
 
     if chat is None:

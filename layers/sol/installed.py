@@ -17,6 +17,7 @@ from sol.features.saved import feature as saved
 from sol.features.schedules import feature as schedules
 from sol.features.sending import feature as sending
 from sol.features.skills import feature as skills
+from sol.features.slack_history import feature as slack_history
 from sol.features.team import feature as team
 from sol.features.web import feature as web
 from sol.wiring.feature import CommandGroup
@@ -41,6 +42,7 @@ INSTALLED = [
     mcp.FEATURE,
     hooks.FEATURE,
     a2a.FEATURE,
+    slack_history.FEATURE,
 ]
 
 COMMAND_GROUPS = [
@@ -58,7 +60,7 @@ COMMAND_GROUPS = [
     CommandGroup("this conversation", "stop undo why quiet new compact status usage tasks agents help", ["/quiet 2h"]),
     CommandGroup("what i keep", "remember memory docs skills forget erase", ["/remember we deploy on Tuesdays"]),
     CommandGroup("other services", "code connect disconnect"),
-    CommandGroup("for admins", "allow disallow remove readmit link unlink"),
+    CommandGroup("for admins", "allow disallow remove readmit backfill link unlink"),
 ]
 """As /help and a channel's own menu show them. Any other command comes last."""
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -17,6 +17,7 @@ from sol.domain.errors import OperatorError
 from sol.domain.ids import Conversation
 from sol.features.team.extractor import SourcesChanged
 from sol.models.errors import NoAnswer
+from sol.privacy.message_changes import DeleteJob, MessageChanges
 from sol.search.engine import EngineFailed
 from sol.search.indexer import Indexer
 from sol.wiring.container import Container
@@ -50,9 +51,20 @@ def store(
     with read_chats(request) as chats:
         advance = _bar(bars, "Storing", sum(chat.size for chat in chats))
         try:
+            _remove_deleted(runtime, chats)
             return [(chat, chat.home, _store_chat(runtime, chat, advance)) for chat in chats]
         except AWS_ERRORS as error:
             raise OperatorError(f"storing failed: {error}. Run the same import again to resume.") from None
+
+
+def _remove_deleted(runtime: Runtime, chats: Sequence[ExportedChat]) -> None:
+    """Treat each deletion that the export shows as if Sol had been told of it."""
+    changes = cache(lambda: Instance(runtime).app().get(MessageChanges))
+    for chat in chats:
+        for message_id in chat.deleted:
+            assert chat.home
+            job = DeleteJob(conversation=chat.home.conversation.key, message_id=message_id)
+            changes().delete(changes().find(job))
 
 
 def _store_chat(runtime: Runtime, chat: ExportedChat, advance: Callable[[int], None]) -> Stored:

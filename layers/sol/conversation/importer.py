@@ -142,10 +142,16 @@ class ChatWriter:
         if stays_out := not draft.known and (
             self._is_erased(message.sent_at, message.speaker.id, draft.conversation.room, *message.askers)
             or Key(draft.references[0]) in self._changed
-            or (message.persona is not None and message.reply_to in self._left_out)
+            or self._is_gone(message.part_of or (message.reply_to if message.persona else None))
         ):
             self._left_out.add(message.id)
         return stays_out
+
+    def _is_gone(self, message_id: int | None) -> bool:
+        if not message_id:
+            return False
+        reference = keys.ref_by_id(self._chat.conversation, MessageRef(HOLDER, message_id))
+        return message_id in self._left_out or reference in self._changed
 
     def _is_erased(self, sent_at: int, *people: int | None) -> bool:
         return any(sent_at <= self._erased_people.get(person or 0, -1) for person in people)

@@ -37,3 +37,5 @@ class PastMessage:
     persona: str | None = None
     askers: tuple[int, ...] = ()
     """The people whom a persona's message answers."""
+    part_of: int | None = None
+    """If one message makes several lines, the id of the first. They stay out with it."""

@@ -108,6 +108,14 @@ def with_attachment(text: str, attachment: Attachment | None) -> str:
     return f"{attachment.note} {text}".rstrip() if attachment else text
 
 
+def with_external_quote(own: str, quote: tuple[str, str] | None) -> str:
+    """A message's content, after the author's name and the words that it quotes from another chat or topic."""
+    if not quote:
+        return own
+    author, words = (" ".join(part.split()) for part in quote)
+    return f'{_EXTERNAL_QUOTE}{author} from elsewhere: "{words}"]\n{own}'
+
+
 def without_external_quote(content: str) -> str:
     """A message's content without the words that it quotes from another chat or topic."""
     return content.partition("\n")[2] if content.startswith(_EXTERNAL_QUOTE) else content
@@ -174,11 +182,7 @@ class IncomingMessage(Event):
     @property
     def content(self) -> str:
         """The message as the transcript stores it: any external quote, a note of what is attached, and the text."""
-        own = with_attachment(self.text, self.attachment)
-        if not self.external_quote:
-            return own
-        author, words = (" ".join(part.split()) for part in self.external_quote)
-        return f'{_EXTERNAL_QUOTE}{author} from elsewhere: "{words}"]\n{own}'
+        return with_external_quote(with_attachment(self.text, self.attachment), self.external_quote)
 
 
 @dataclass(frozen=True)
