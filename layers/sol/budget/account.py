@@ -67,7 +67,8 @@ class SpendAccount:
     def settle(self, work: Table, reservation: Reservation, amount: int) -> None:
         """Replace the reserved amount with the real one. A repeat of the request changes nothing."""
         if not self.limits:
-            return self._add(work, reservation, amount)
+            self._add(work, reservation, amount)
+            return
         change = dict.fromkeys((COUNTER, *self.uncapped), amount - reservation.amount)
         mark = _OPEN + reservation.name
         with suppress(ConditionFailed):

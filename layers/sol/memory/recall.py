@@ -36,7 +36,7 @@ FAR_GROUPS = "People and rules in force are shown for only some of the asker's g
 PEOPLE = "People:"
 ARCHIVE = "A sample of the archive, with lines left out:"
 
-HITS, WINDOWS = 25, 2
+HITS, WINDOWS = 20, 2
 """Every turn reads these, so they are few. The `search` tool reads more."""
 NEAR_GROUPS = 8
 HIT_CHARS = 500
