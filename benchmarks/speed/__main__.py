@@ -17,6 +17,7 @@ MEASURES = (
     "first_request",
     "memory",
     "streaming",
+    "record_reads",
     "model_calls",
     "cost",
 )

@@ -10,7 +10,7 @@ from boto3.dynamodb.conditions import Attr
 
 from sol.aws import kinds
 from sol.aws.files import Files
-from sol.aws.keys import restore_receipt, room_of
+from sol.aws.keys import record_lookup_state, restore_receipt, room_of
 from sol.aws.runtime import Runtime
 from sol.aws.table import ConditionFailed, Item, Key, batched
 from sol.config.published import read_webhook_config
@@ -103,10 +103,13 @@ class Restorer:
         # Work items are only added, never overwritten, so that today's spend at the target still counts.
         now = self._runtime.clock()
         self._add("work", (item for item in self._backup.items("work") if item.get("expires", now) >= now))
+        # The lookup of records is in no backup. Without this item, a room's is made anew when it is next used.
+        with_records = set(map(room_of, self._backup.keys(kinds.RECORD.partition(""))))
+        self._archive.write_many(deletes=map(record_lookup_state, with_records))
         self._renumber_config()
         overdue = self._set_timers()
         self._choose_versions()
-        for room in set(map(room_of, self._backup.keys(kinds.RECORD.partition("")))) if has_data else ():
+        for room in with_records if has_data else ():
             Agenda(self._archive).set(ReviewJob(room=room), 0)
         self._work.put(self._receipt, {"state": "done"})
         if replacing:

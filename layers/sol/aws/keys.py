@@ -193,6 +193,15 @@ def record(room: int, seq: int, digest: str = "") -> Key:
     return Key(kinds.RECORD.partition(room), f"{padded(seq)}#{digest}")
 
 
+def record_lookup(record: Key, label: str) -> Key:
+    return Key(kinds.RECORD_LOOKUP.partition(room_of(record)), f"{label}#{record.sk}")
+
+
+def record_lookup_state(room: int) -> Key:
+    """Without this item, a room's entries are made anew from its records."""
+    return Key(kinds.RECORD_LOOKUP.partition(room))
+
+
 def quote(room: int, seq: int, digest: str) -> Key:
     """`room` is the quoted one, and `seq` that of the latest line quoted."""
     return Key(kinds.QUOTE.partition(room), f"{padded(seq)}#{digest}")

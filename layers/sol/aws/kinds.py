@@ -105,6 +105,7 @@ EPISODE = _archive(
     seq_field=1,
 )
 RECORD = _archive("record", Erasure.BY_PEOPLE, DrawnFrom.CITED_LINES | DrawnFrom.A_PROMPT, indexed=True, undoable=True)
+RECORD_LOOKUP = _archive("record-lookup", Erasure.BY_OWNER, backed_up=False)
 DIGEST = _archive("digest", Erasure.BY_PEOPLE, DrawnFrom.A_DAY)
 FINDING = _archive("finding", Erasure.BY_PEOPLE, DrawnFrom.WHOLE_ROOMS, indexed=True)
 ROSTER = _archive("roster", Erasure.BY_PEOPLE, DrawnFrom.A_PROMPT, undoable=True)

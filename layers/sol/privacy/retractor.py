@@ -51,6 +51,10 @@ class RetractionStep:
         """What to do with the items of a kind that rest on the words, in place of `Retractor.remove`."""
         return {}
 
+    def candidates(self, kind: StoredKind, retraction: Retraction) -> Iterable[Item] | None:
+        """The items of a kind that may rest on the words, if it can find them without reading all of the room's."""
+        return None
+
     def take_words(self, by: "Retractor", room: int, said: Said, *, for_good: bool) -> None:
         """Take a room's words out of texts that name no lines. Their lines are deleted only after this."""
 
@@ -174,7 +178,9 @@ class Retractor:
         """A room's items of one kind, without those that the sort key shows to be too old."""
         table, first = self.tables[kind.table], keys.padded(retraction.first_seq)
         partition = kind.partition() if kind is kinds.UNDO else kind.partition(retraction.room)
-        if kind.drawn_from is DrawnFrom.A_DAY and not retraction.person:
+        if found := [some for step in self.steps if (some := step.candidates(kind, retraction)) is not None]:
+            yield from found[0]
+        elif kind.drawn_from is DrawnFrom.A_DAY and not retraction.person:
             yield from table.get_many(Key(partition, day) for day in retraction.days(self.zone)).values()
         elif kind.seq_field is None or not retraction.first_seq:
             yield from table.query(partition)

@@ -19,7 +19,7 @@ from sol.domain.clock import MINUTE, Clock
 from sol.domain.events import Event
 from sol.domain.ids import Conversation, Destination
 from sol.features.follow_up.colleagues import Colleagues
-from sol.features.follow_up.timing import asked_about, ready_at
+from sol.features.follow_up.timing import asked_about, earliest_due, ready_at
 from sol.features.team.jobs import ReviewJob
 from sol.features.team.lists import USAGE, most_urgent_first
 from sol.features.team.records import TeamRecord, TeamRecords
@@ -128,9 +128,8 @@ class NudgeSender(EventHandler[NudgeDue]):
         is_new_day = work.day_of(choices.nudged_at) < work.day_of(now)
         if not (self.settings.follow_up.nudges and choices.nudges and is_new_day) or at_work.next(now) > now:
             return []
-        theirs = [
-            e for e in await asyncio.to_thread(self.records.current, audience) if e.owner and e.owner.id == person
-        ]
+        dated = await asyncio.to_thread(self.records.due_since, audience, earliest_due(now))
+        theirs = [each for each in dated if each.owner and each.owner.id == person]
         ready = {each: at for each in theirs if (at := ready_at(each, choices.history, work, now)) and at <= now}
         before = event.read_at if now - event.read_at < FRESH_SECONDS else now
         behind = {

@@ -12,7 +12,7 @@ from sol.domain.audience import Audience
 from sol.domain.clock import DAY, MINUTE, Clock
 from sol.features.follow_up.colleagues import Colleagues
 from sol.features.follow_up.nudges import NudgeDue
-from sol.features.follow_up.timing import ready_at
+from sol.features.follow_up.timing import earliest_due, ready_at
 from sol.features.team.jobs import LearnJob, ReviewJob
 from sol.features.team.learning import Learner
 from sol.features.team.records import TeamRecord, TeamRecords
@@ -44,8 +44,10 @@ class Reviewer:
     async def next_nudges(self, room: int) -> dict[int, float]:
         """When to look again for each owner who has anything left to be asked about. That is now, if a nudge is due."""
         owned: dict[int, list[TeamRecord]] = {}
-        for record in await asyncio.to_thread(self.records.current, Audience.within(room)):
-            if record.is_to_do and record.owner and record.owner.id:
+        for record in await asyncio.to_thread(
+            self.records.due_since, Audience.within(room), earliest_due(self.clock())
+        ):
+            if record.owner and record.owner.id:
                 owned.setdefault(record.owner.id, []).append(record)
         times = {person: await self._next_nudge(person, room, theirs) for person, theirs in owned.items()}
         return {person: at for person, at in times.items() if at is not None}

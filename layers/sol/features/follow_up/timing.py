@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
 from sol.conversation.history import midnight
 from sol.features.team.records import TeamRecord
@@ -74,6 +74,11 @@ NudgeHistory = Mapping[str, Sequence[Asked]]
 def asked_about(record: TeamRecord, history: NudgeHistory) -> list[Asked]:
     """A correction is a new record, so the earlier ones of its chain count too."""
     return [each for key in (record.key, *record.replaces) for each in history.get(short_id(key), ())]
+
+
+def earliest_due(now: float) -> date:
+    """Nothing that was due or asked before this day is still asked about, in any zone and with any working week."""
+    return datetime.fromtimestamp(now, UTC).date() - timedelta(days=GIVE_UP_DAYS + 21)
 
 
 def ready_at(record: TeamRecord, history: NudgeHistory, work: WorkingTime, now: float) -> float | None:

@@ -22,7 +22,7 @@ from sol.domain.messages import IncomingMessage, Speaker
 from sol.features.team.changes import Editor
 from sol.features.team.dates import days_of, says_it_ends, spans_in, split_deadline, who_is_away
 from sol.features.team.kept import KeptMessages
-from sol.features.team.records import MAX_RECORD_CHARS, RecordKind, TeamRecord, TeamRecords, record_key
+from sol.features.team.records import MAX_RECORD_CHARS, WORK, RecordKind, TeamRecord, TeamRecords, record_key
 from sol.features.team.wording import owner_and_day
 from sol.jobs.queue import MemoryJobs
 from sol.memory.quotes import Quotes, Shown, trace
@@ -107,7 +107,8 @@ class RecordAdder:
             alike = (each.kind, each.status, each.owner) == (record.kind, "open", record.owner)
             return alike and record.due in (None, each.due) and bool(words) and words <= words_of(each.text)
 
-        current = self.records.current(Audience.within(record.room))
+        here, person = Audience.within(record.room), record.owner.id if record.owner else None
+        current = self.records.open(here, record.kind, of=person) if record.kind in WORK else self.records.current(here)
         return next((each for each in current if each.key != record.key and covers(each)), None)
 
     def save(self, record: TeamRecord) -> None:

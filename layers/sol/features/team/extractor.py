@@ -25,6 +25,7 @@ from sol.domain.audience import Audience
 from sol.domain.clock import Clock, Deadline
 from sol.domain.messages import Speaker
 from sol.features.team.dates import days_of, end_named_in, may_be_temporary, says_it_ends, who_is_away
+from sol.features.team.known import KnownRecords
 from sol.features.team.prompt import Batch, can_be_a_source, records_prompt
 from sol.features.team.records import (
     MAX_RECORD_CHARS,
@@ -48,7 +49,6 @@ MAX_BATCH_LINES = 100
 MAX_BATCH_TOKENS = 12_000
 CONTEXT_LINES = 8
 """Shown before each conversation's first line, so that "leave it with me" has its "it"."""
-KNOWN_RECORDS = 80
 MAX_NEW_RECORDS = 40
 SAME_MATTER = 0.3
 """The likeness from which two records of one message are taken to be one."""
@@ -81,6 +81,7 @@ class RecordExtractor:
     directory: Directory
     roster: Roster
     records: TeamRecords
+    known: KnownRecords
     models: Models
     catalog: Catalog
     zone: tzinfo
@@ -104,7 +105,7 @@ class RecordExtractor:
             return []
         stored = []
         for part in self._parts(lines):
-            batch = self._load(part)
+            batch = self._load(part, await self.known.for_lines(part, deadline))
             with charged_to(background=True):
                 found = await self.models.extract(
                     "memory",
@@ -149,7 +150,7 @@ class RecordExtractor:
         chars = len(text) * self._batch_tokens() // (2 * line_tokens(lines[0]))
         return [[replace(lines[0], text=piece)] for piece in in_pieces(text, chars)]
 
-    def _load(self, lines: Sequence[Line]) -> Batch:
+    def _load(self, lines: Sequence[Line], known: Sequence[TeamRecord]) -> Batch:
         room = lines[0].conversation.room
         audience, firsts = Audience.within(room), {line.conversation: line for line in reversed(lines)}
         context = self.transcript.replied_to(lines)
@@ -160,7 +161,6 @@ class RecordExtractor:
         context = list({line.key: line for line in context if not (line.key in shown or line.withheld)}.values())
         speakers = [Person(each.speaker.id, each.speaker.name) for each in lines if each.speaker.id]
         people = merged([*self.roster.of_room(audience, room), *speakers])
-        known = _worth_comparing(self.records.current(audience), lines)
         return Batch(lines, context, known, people, self.directory.topic_names(firsts))
 
     def _store(self, batch: Batch, findings: Sequence[FoundRecord], whole: Sequence[Line], *, again: bool) -> list[Key]:
@@ -170,8 +170,7 @@ class RecordExtractor:
             found for found in findings if not (_waits_on_nobody(batch, found) or _is_unfounded_absence(batch, found))
         ]
         read = [_record(batch, found, self.zone, int(self.clock())) for found in findings]
-        room = whole[0].conversation.room
-        earlier = earlier_readings(read, list(self.records.history(Audience.within(room), room))) if again else {}
+        earlier = earlier_readings(read, self._of_the_same_lines(read)) if again and read else {}
         for place, (found, record) in enumerate(zip(findings, read, strict=True)):
             if old := earlier.get(place):
                 if old.outline is None:
@@ -202,22 +201,16 @@ class RecordExtractor:
         # An earlier attempt may have stored a repeated one, and ended before it was indexed.
         return [record.key for record in (*stored, *repeated)]
 
+    def _of_the_same_lines(self, read: Sequence[TeamRecord]) -> list[TeamRecord]:
+        """The stored records that cite a line of these, or were settled by the same one."""
+        room = read[0].room
+        citing = self.records.drawn_from(room, {key for each in read for key in each.sources})
+        settled = (e for seq in {each.seq for each in read} for e in self.records.settled_by(room, seq))
+        return sorted({*citing, *settled}, key=lambda each: each.key, reverse=True)
+
 
 def line_tokens(line: Line) -> int:
     return estimate_tokens(own_words(line.text)) + 20
-
-
-def _worth_comparing(records: Sequence[TeamRecord], lines: Sequence[Line]) -> list[TeamRecord]:
-    """The records that the lines may replace. A handover may share no word with its record, so owners come early."""
-    terms = content_terms(" ".join(own_words(line.text) for line in lines))
-    quarter, speakers = KNOWN_RECORDS // 4, {line.speaker for line in lines}
-    chosen = [
-        *records[:quarter],
-        *[each for each in records if each.kind == "owner"][:quarter],
-        *sorted((each for each in records if each.is_to_do), key=lambda each: each.owner not in speakers)[:quarter],
-        *sorted(records, key=lambda each: -len(terms & content_terms(each.text))),
-    ]
-    return list({each.key: each for each in chosen}.values())[:KNOWN_RECORDS]
 
 
 def _check(batch: Batch, found: FoundRecords) -> None:

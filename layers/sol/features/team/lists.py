@@ -112,8 +112,9 @@ def most_urgent_first(records: Sequence[TeamRecord]) -> list[TeamRecord]:
     return sorted(records, key=lambda each: (each.due or date.max, each.at))
 
 
-def cut_short(rows: Sequence[str], total: int, hint: str) -> str:
-    return "\n".join([*rows, *([f"\nand {total - len(rows)} more. {hint}."] if total > len(rows) else [])])
+def cut_short(rows: Sequence[str], total: int, hint: str, *, or_more: bool = False) -> str:
+    rest = f"\nand {'over ' * or_more}{total - len(rows)} more. {hint}."
+    return "\n".join([*rows, *([rest] if total > len(rows) else [])])
 
 
 def _names_owner(text: str, record: TeamRecord) -> bool:

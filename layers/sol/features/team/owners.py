@@ -10,6 +10,9 @@ from sol.domain.messages import MemberChanged
 from sol.features.team.records import TeamRecords
 from sol.turn.types import Turn
 
+NEWEST = 100
+"""So many are tried again before each extraction and list. All are tried when someone joins."""
+
 
 @dataclass(frozen=True)
 class LateOwners(GroupListener):
@@ -17,13 +20,12 @@ class LateOwners(GroupListener):
     roster: Roster
 
     async def joined(self, turn: Turn, change: MemberChanged) -> None:
-        self.match(turn.conversation.room)
+        self.match(turn.conversation.room, limit=None)
 
-    def match(self, room: int) -> None:
+    def match(self, room: int, limit: int | None = NEWEST) -> None:
         """Match each open record's bare name to the one member who has it. A DM's records are nobody else's."""
         audience = Audience.within(room)
-        current = self.records.current(audience) if room < 0 else []
-        unmatched = [(e, e.owner.name) for e in current if e.status == "open" and e.owner and not e.owner.id]
+        unmatched = [(e, e.owner.name) for e in self.records.unmatched(audience, limit) if e.owner] if room < 0 else []
         people = self.roster.of_room(audience, room) if unmatched else []
         for record, name in unmatched:
             with suppress(UnknownPerson):

@@ -6,7 +6,7 @@ corrections take the new words. A blank that nothing fills is deleted.
 """
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -14,7 +14,6 @@ from sol.aws import kinds
 from sol.aws.kinds import StoredKind
 from sol.aws.table import Item, Key, batched
 from sol.conversation.transcript import Line, Transcript
-from sol.domain.audience import Audience
 from sol.features.team.jobs import LEARN_LANE, DigestJob, RelearnJob
 from sol.features.team.records import TeamRecord, TeamRecords
 from sol.jobs.queue import KEYS_PER_JOB, MemoryJobs
@@ -158,14 +157,22 @@ class TeamRetraction(RetractionStep):
     def handlers(self) -> Mapping[StoredKind, KindHandler]:
         return {kinds.RECORD: self._blank_records, kinds.DIGEST: _redo_digests}
 
+    def candidates(self, kind: StoredKind, retraction: Retraction) -> Iterable[Item] | None:
+        if kind is not kinds.RECORD or retraction.person:
+            return None
+        return self.records.archive.get_many(
+            each.key for each in self.records.drawn_from(retraction.room, retraction.changed)
+        ).values()
+
+    def deleting_items(self, by: Retractor, doomed: Sequence[Key]) -> None:
+        self.records.revive_predecessors(self.records.get_many(filter(kinds.RECORD.holds, doomed)).values())
+
     def erase_in_room(self, room: int, person: int) -> bool:
         return self.records.remove_signatures(room, person)
 
     def deleting_line(self, by: Retractor, line: Line) -> None:
         """Remove the records that it had Sol add, in whatever words, and the corrections that kept those words."""
-        room = line.conversation.room
-        uncited = (each for each in self.records.history(Audience.within(room), room) if not each.sources)
-        linked = [each for each in uncited if line.message_id and each.address == line.address]
+        linked = self.records.added_by(line.conversation.room, line.address) if line.message_id else []
         added = {each.text for each in linked if not each.corrected}
         by.take_out({each.key: hashes_of(each.text) for each in linked if each.text in added}, for_good=True)
 

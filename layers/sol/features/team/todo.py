@@ -1,10 +1,13 @@
 """/todo: lists the open commitments and questions, adds one, and closes, moves or drops one."""
 
-from collections.abc import Sequence
+import heapq
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 
 from sol.agent.audit import AuditEntry, AuditLog
+from sol.aws.table import batched
 from sol.commands.call import ANONYMOUS, CommandCall, CommandReply
 from sol.conversation.periods import due_date
 from sol.conversation.roster import Roster, UnknownPerson, find_person
@@ -22,6 +25,9 @@ from sol.memory.forgetting import bare_id
 from sol.memory.words import words_of
 
 SHOWN = 15
+COUNTED = 100
+"""A list counts this many items of a kind, and beyond that says only that there are more."""
+_ID = re.compile(r"[0-9a-f]{6}")
 STATUSES: dict[str, RecordStatus] = {"done": "done", "drop": "dropped", "reopen": "open"}
 NEW_DAYS = ("Tomorrow", "In 3 days", "Next week")
 EVERYTHING = ("all", "list", "list all", "show", "show all", "open", "everyone", "everything")
@@ -38,12 +44,18 @@ class WorkChanges:
 
     def find(self, audience: Audience, here: Conversation, name: str) -> list[TeamRecord]:
         """The record that has replaced the one with this id, or else the open ones that have all of these words."""
-        rooms = audience.rooms if here.private else [here.room]
-        work = [each for room in sorted(rooms) for each in self.records.newest(audience, room) if each.kind in WORK]
-        if by_id := [each for each in work if each.id == bare_id(name)]:
-            return self.records.up_to_date(by_id)[-1:]
-        current = self.records.up_to_date(work) if (words := words_of(name)) else []
-        return [each for each in current if each.is_to_do and words <= words_of(each.text)]
+        audience = audience if here.private else Audience.within(here.room)
+        candidates = self._likeliest_first(audience) if _ID.fullmatch(wanted := bare_id(name)) else ()
+        if named := next((each for each in candidates if each.id == wanted and each.kind in WORK), None):
+            return self.records.up_to_date([named])[-1:]
+        work = (each for kind in WORK for each in self.records.open(audience, kind))
+        return [each for each in work if words <= words_of(each.text)] if (words := words_of(name)) else []
+
+    def _likeliest_first(self, audience: Audience) -> Iterator[TeamRecord]:
+        """Yield what a list would show, and then all records that stand, newest first."""
+        for kind in WORK:
+            yield from self.records.open(audience, kind, limit=SHOWN)
+        yield from (each for each in _newest_first(self.records, audience) if each.stands)
 
     def change(
         self, old: TeamRecord, by: Editor, here: Conversation, status: RecordStatus, due: date | None = None
@@ -83,28 +95,48 @@ async def todo(
             if verb == "add":
                 return _add(call, rest, by, adder, changes.audit, view)
             return _change(call, verb, rest, by, audience, changes, view)
-    work = [each for each in records.current(audience) if each.kind in WORK]
-    if unmatched := {e.room for e in work if e.room < 0 and e.is_to_do and e.owner and not e.owner.id}:
-        for room in unmatched:
-            owners.match(room)
-        work = [each for each in records.current(audience) if each.kind in WORK]
+    for room in audience.rooms:
+        owners.match(room)
     if verb == "done":
-        closed = [each for each in work if not each.is_to_do]
+        closed = _closed(records, audience)
         rows = [f"- {view.item(each)}" for each in closed[:SHOWN]]
-        listed = f"**closed**\n{cut_short(rows, len(closed), '/export has them all')}" if rows else "nothing is closed."
+        listed = f"**closed**\n{_cut(rows, len(closed), '/export has them all')}" if rows else "nothing is closed."
         return f"{listed}\n\n{unread.footer(audience)}"
-    found, nothing = [each for each in work if each.is_to_do], "no open commitments on record."
-    if verb in ("overdue", "late"):
-        found, nothing = [each for each in found if each.due and each.due < view.now.date()], "nothing is overdue."
-    elif verb and call.argument.lower() not in EVERYTHING:
+    person, only_late = None, verb in ("overdue", "late")
+    if verb and not only_late and call.argument.lower() not in EVERYTHING:
         try:
             mine = call.argument.lower() in ("me", "mine", "my")
             person = call.person if mine else find_person(roster.everyone(audience), call.argument).id
         except UnknownPerson as error:
             return f"{plain_text(str(error))}."
-        found = [each for each in found if each.owner and each.owner.id == person]
+        if not person:
+            return ANONYMOUS
+    found = [each for kind in WORK for each in records.open(audience, kind, of=person, limit=COUNTED + 1)]
+    nothing = "no open commitments on record."
+    if only_late:
+        found, nothing = [each for each in found if each.due and each.due < view.now.date()], "nothing is overdue."
     listed, buttons = _listing(found, view) if found else (nothing, {})
     return CommandReply(f"{listed}\n\n{unread.footer(audience)}", buttons)
+
+
+def _newest_first(records: TeamRecords, audience: Audience) -> Iterator[TeamRecord]:
+    rooms = (records.history(audience, room, COUNTED) for room in audience.rooms)
+    return heapq.merge(*rooms, key=lambda each: each.key.sk, reverse=True)
+
+
+def _closed(records: TeamRecords, audience: Audience) -> list[TeamRecord]:
+    """The latest commitments and questions that are done or dropped, and have not been reopened."""
+    found: list[TeamRecord] = []
+    closed = (each for each in _newest_first(records, audience) if each.kind in WORK and each.status != "open")
+    for some in batched(closed, COUNTED + 1):
+        current = set(records.up_to_date(some))
+        if len(found := found + [each for each in some if each in current]) > COUNTED:
+            break
+    return found
+
+
+def _cut(rows: Sequence[str], total: int, hint: str) -> str:
+    return cut_short(rows, min(total, COUNTED), hint, or_more=total > COUNTED)
 
 
 def _listing(found: Sequence[TeamRecord], view: ListView) -> tuple[str, dict[str, str]]:
@@ -112,7 +144,7 @@ def _listing(found: Sequence[TeamRecord], view: ListView) -> tuple[str, dict[str
     for kind, heading in {"commitment": "to do", "question": "open questions"}.items():
         if some := most_urgent_first([each for each in found if each.kind == kind]):
             rows = view.work(some[:SHOWN], start=len(shown) + 1)
-            sections.append(f"**{heading}**\n\n{cut_short(rows, len(some), '`/todo me` lists yours, and /export all')}")
+            sections.append(f"**{heading}**\n\n{_cut(rows, len(some), '`/todo me` lists yours, and /export all')}")
             shown += some[:SHOWN]
     return "\n\n".join([*sections, *([] if view.has_buttons else [USAGE])]), view.buttons(shown)
 
