@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from sol.app.core import FEATURES
 from sol.aws.runtime import Runtime
 from sol.channels.telegram.operating import Bot, bots_of, host_of
 from sol.channels.telegram.tokens import bot_id, is_token, token_variable
 from sol.config.file import config_path, read_config
 from sol.config.published import read_written_config_json
-from sol.config.secrets import BOT_TOKEN, Secrets, read_secrets, store_secrets
+from sol.config.secrets import Secrets, read_secrets, store_secrets
 from sol.config.settings import Config
 from sol.deploy.setup import missing_secrets
 from sol.domain.errors import OperatorError
@@ -50,14 +51,10 @@ class Rollout:
         """Check the config, the secrets and the bots. `url` is that of the stack's API, if it has one yet."""
         stored, local = read_secrets(deployment.account), local_secrets(config)
         to_store = dict(local.parameters.items() - stored.parameters.items())
-        for persona, token in local.bot_tokens.items():
-            theirs = stored.bot_tokens.get(persona, "")
-            # Most likely a bot for `sol dev`, which must not replace the team's.
-            if is_token(theirs) and bot_id(theirs) != bot_id(token) and not take_over:
-                del to_store[f"{BOT_TOKEN}/{persona}"]
-                notes.print(
-                    f"{token_variable(persona)} is of another bot than the stack's, which stays. --take-over switches."
-                )
+        for channel in () if take_over else FEATURES.channels:
+            for variable, names in channel.of_other_accounts(config.settings, local, stored).items():
+                to_store = {name: value for name, value in to_store.items() if name not in names}
+                notes.print(f"{variable} is of another bot than the stack's, which stays. --take-over switches.")
         rollout = cls(deployment, config, stored, to_store)
         rollout._refuse_incomplete()
         for bot in bots_of(config, rollout.secrets):

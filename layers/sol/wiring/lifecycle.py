@@ -5,7 +5,7 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -188,6 +188,13 @@ class ChannelLifecycle(Lifecycle, ABC):
 
     def refuse_stray_secrets(self, settings: Settings, secrets: Secrets) -> None:
         """Raise OperatorError if a secret on this machine is malformed, or for an account that the config lacks."""
+
+    def of_other_accounts(self, settings: Settings, local: Secrets, stored: Secrets) -> Mapping[str, Sequence[str]]:
+        """The secrets on this machine that are for another account than a stack's own, most likely one for `sol dev`.
+
+        It gives their names below the stack's path, by the variable that shows it.
+        """
+        return {}
 
     async def connect(self, target: Target, base_url: str, report: Report) -> None:
         """Have the service deliver to a deployed stack. Problems go into the report, so none rolls the stack back."""

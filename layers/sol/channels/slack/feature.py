@@ -1,7 +1,7 @@
 """Declares Slack. Its SDK is imported late, so that a deployment without Slack is spared that."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from sol.channels.interface import Channel, ChannelSetup
 from sol.channels.native_ids import NativeIds
@@ -77,6 +77,20 @@ class SlackLifecycle(ChannelLifecycle):
                     )
                 if not secret.startswith(start):
                     raise OperatorError(f"{variable(persona)} holds something else: that token starts with {start}")
+
+    def of_other_accounts(self, settings: Settings, local: Secrets, stored: Secrets) -> Mapping[str, Sequence[str]]:
+        others = {}
+        for persona, token in local.slack_bot_tokens.items():
+            if stored.slack_bot_tokens.get(persona, token) != token:
+                from sol.channels.slack.operating import is_another_app
+
+                if asyncio.run(
+                    is_another_app(settings.slack.api_url, persona, token, stored.slack_bot_tokens[persona])
+                ):
+                    others[token_variable(persona)] = [
+                        f"{each}/{persona}" for each in (SLACK_BOT_TOKEN, SLACK_SIGNING_SECRET)
+                    ]
+        return others
 
     async def connect(self, target: Target, base_url: str, report: Report) -> None:
         if target.config.settings.slack.is_on:

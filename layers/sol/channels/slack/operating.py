@@ -1,5 +1,6 @@
 """Finds out who each persona's app is, for `sol init`, `deploy`, `sync`, `dev` and `doctor`."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -7,7 +8,7 @@ from sol.channels.slack.api import Api, Refused
 from sol.channels.slack.apps import App, Apps, Installation, token_variable
 from sol.channels.slack.manifest import SCOPES, pointing_advice
 from sol.channels.wire import Wire
-from sol.domain.errors import ChannelError, OperatorError
+from sol.domain.errors import ChannelError, OperatorError, TokenRefused
 from sol.wiring.lifecycle import Report, Target
 
 APPROVAL_COMMANDS = ("approve", "decline")
@@ -45,6 +46,16 @@ async def identify(api: Api) -> App:
             f"the Slack app of {api.persona} lacks {', '.join(lacking)}; add that, and install it again"
         )
     return App(me.text("user_id"), me.text("bot_id"), me.text("team_id"), me.text("url").rstrip("/") + "/")
+
+
+async def is_another_app(api_url: str, persona: str, new_token: str, old_token: str) -> bool:
+    """Whether the old token still works, and for another bot than the new one."""
+    new = await identify(Api(api_url, persona, new_token, time.time))
+    with explained(persona):
+        try:
+            return (await Api(api_url, persona, old_token, time.time).call("auth.test")).text("user_id") != new.user
+        except TokenRefused:
+            return False
 
 
 async def connect(target: Target, base_url: str | None, report: Report) -> Installation:

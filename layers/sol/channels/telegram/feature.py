@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import aclosing, suppress
 
 from telegram.error import TelegramError
@@ -60,6 +60,13 @@ class TelegramLifecycle(ChannelLifecycle):
                 raise OperatorError(f"{variable} is set, but {file} has no [personas.{persona}]; add or unset it")
             if not is_token(token):
                 raise OperatorError(f"{variable} is not a bot token; @BotFather gives one of the form 123456:ABC-def")
+
+    def of_other_accounts(self, settings: Settings, local: Secrets, stored: Secrets) -> Mapping[str, Sequence[str]]:
+        return {
+            token_variable(persona): [f"{BOT_TOKEN}/{persona}"]
+            for persona, token in local.bot_tokens.items()
+            if is_token(theirs := stored.bot_tokens.get(persona, "")) and bot_id(theirs) != bot_id(token)
+        }
 
     async def connect(self, target: Target, base_url: str, report: Report) -> None:
         await _connect(target, base_url, report)
