@@ -6,7 +6,6 @@ The same Sol also serves `Team`'s people on Telegram.
 import asyncio
 import json
 
-from sol.aws.http import http_event
 from sol.channels.native_ids import NativeIds
 from sol.channels.slack.feature import FEATURE
 from sol.channels.slack.ids import SlackIds
@@ -16,6 +15,7 @@ from sol.config.settings import Config, Settings
 from sol.deploy.setup import apply_features, target_for
 from sol.wiring.lifecycle import Report
 from tests.support.slack import Slack
+from tests.support.slack_team import post_request
 from tests.support.team import Team
 
 ADA, BEN, CLEO, GUEST, OUTSIDER, NEWCOMER = "U0ADA", "U0BEN", "U0CLEO", "U0GUS", "U0OLGA", "U0NICO"
@@ -67,8 +67,7 @@ class Office(Team):
         super().close()
 
     def request(self, headers, body, persona="sol"):
-        response = self.stack.invoke("slack", http_event("POST /slack/{persona}", {"persona": persona}, headers, body))
-        return response["statusCode"], response["body"]
+        return post_request(self.stack, persona, headers, body)
 
     def deliver(self):
         super().deliver()

@@ -194,7 +194,7 @@ def test_a_file_and_a_poll_reach_the_thread_and_each_persons_last_vote_counts(of
     poll = {"question": "Lunch <!here>?", "options": ["soup", "pie. hot"], "minutes": 5}
     office.provider.script("big", Calls(("send_file", {"path": "a.txt"}), ("send_poll", poll)))
     question = office.write(ADA, TEAM, f"{SOL} send a file, and a poll")
-    file, asked, _ = office.slack.sent()
+    asked, file = (next(each for each in office.slack.sent() if getattr(each, name)) for name in ("buttons", "files"))
     assert (file.files[0].content.endswith(b"a,b"), asked.pings) == (True, set())
     for person, label in ((ADA, "1."), (BEN, "1."), (ADA, "2."), (CLEO, "2.")):
         office.click(person, asked, label)

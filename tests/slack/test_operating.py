@@ -4,13 +4,13 @@ import json
 import re
 from base64 import b64encode
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
 from sol.app.core import FEATURES
-from sol.aws.http import http_event
 from sol.channels.slack.feature import FEATURE
 from sol.config.file import parse_settings
 from sol.config.secrets import Secrets, read_secrets, store_secrets
@@ -26,6 +26,7 @@ from tests.support.operator import run_here
 from tests.support.processes import eventually
 from tests.support.provider import FakeProvider
 from tests.support.slack import SCOPES, Slack
+from tests.support.slack_team import post_request
 
 
 @pytest.fixture
@@ -74,7 +75,7 @@ def test_a_newcomer_follows_the_guide_to_an_answer_and_moves_the_archive_to_a_ne
     eventually(lambda: [each for each in slack.sent(TEAM) if each.thread_ts == question.ts])
     slack.command(ADA, TEAM, "/sol help")
     eventually(lambda: "/sol todo" in slack.sent(TEAM)[-1].words)
-    assert "uses Socket Mode" in shell.run("doctor").stdout
+    assert f"slack: sol is {app.user}" in shell.run("doctor").stdout
     dev.kill()
     assert shell.run("backup", "sol.backup").returncode == 0
 
@@ -117,20 +118,16 @@ def test_a_deploy_says_where_to_point_the_app_and_doctor_sees_when_that_is_done(
         )
         status = stack.invoke("setup", event | {"ResourceProperties": properties})["Data"]["Status"]
         iam.assert_within_grants("setup", calls, stack.runtimes["setup"].environment)
-        assert (f'"request_url":"{url}/slack/sol"' in status, "/bot-token" in status) == (True, False)
+        assert ("Slack does not call this Sol yet" in status, "/bot-token" in status) == (True, False)
         target = Target(stack.operator, config, read_secrets(stack.operator), FEATURES, SimpleNamespace(url=url))
 
         def findings():
-            return [(each.level, each.text) for each in FEATURE.channel.check(target)]
-
-        def post(headers, body):
-            response = stack.invoke("slack", http_event("POST /slack/{persona}", {"persona": "sol"}, headers, body))
-            return response["statusCode"], response["body"]
+            return [(each.level, f"{each.text} {each.fix}") for each in FEATURE.channel.check(target)]
 
         [delivery, channel] = findings()
-        assert (delivery[0], "no signed request" in delivery[1]) == ("FAULT", True)
-        assert channel == ("FAULT", f"no persona is in {TEAM}")
-        assert slack.verify("sol", post)
+        assert (delivery[0], f'"request_url":"{url}/slack/sol"' in delivery[1]) == ("FAULT", True)
+        assert (channel[0], f"no persona is in {TEAM}" in channel[1]) == ("FAULT", True)
+        assert slack.verify("sol", partial(post_request, stack, "sol"))
         slack.add_person(GUEST, "Gus", "guest")
         slack.channels[TEAM].members |= {app.user, GUEST}
         [delivery, channel] = findings()

@@ -84,7 +84,8 @@ _HOSTILE = ["<!channel>", "<@U1>", "&", " ", "  ", "https://b.example/x", "é" *
 def test_any_markdown_gives_messages_that_slack_takes_with_all_their_words_and_no_ping(markdown):
     messages = rendered(markdown)
     for each in messages:
-        assert not (blocks.problem(each["blocks"]) or blocks.are_too_long(each["blocks"]))
+        assert not blocks.problem(each["blocks"])
+        assert not blocks.are_too_long(each["blocks"])
         assert 0 < len(each["text"].encode()) <= MAX_TEXT_BYTES
         assert "<" not in each["text"]
         assert "<" not in "".join(blocks.markup(each["blocks"]))

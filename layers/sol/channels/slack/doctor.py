@@ -40,8 +40,7 @@ async def check(target: Target) -> list[Diagnosis]:
 def _delivery(target: Target, persona: str, app: App) -> Diagnosis:
     store, who = target.stores.get(Apps), f"{persona} is {app.user} at {app.url}"
     if not target.stack:
-        has_socket = persona in target.secrets.slack_app_tokens
-        return ok(f"{who}; `sol dev` {'uses Socket Mode' if has_socket else 'serves its route, without Socket Mode'}")
+        return ok(who)
     if store.read().apps.get(persona) != app:
         return fault(f"{who}, but the stack does not know that app", "run `sol sync`")
     if not store.was_reached(persona, app):
