@@ -14,6 +14,7 @@ from sol.domain.clock import DAY
 from sol.domain.ids import Conversation
 from sol.memory.resets import start_resets
 from sol_cli import bill
+from sol_cli.evaluation import day
 from sol_infra.prices import Meter, usd
 from tests.support.provider import Raw
 from tests.support.team import ANA, BO, ROOM, Team
@@ -49,6 +50,25 @@ def test_cost_gives_the_other_engine_beside_the_configured_one(shell):
     output = shell.run("cost", "--messages", 300).stdout
     assert amount("Total", output) == round(bill.monthly_usd("embedded"), 2)
     assert amount('With search.engine = "opensearch"', output) == round(bill.monthly_usd("opensearch"), 2) > 158
+
+
+@pytest.mark.long
+def test_cost_adds_the_models_at_their_prices_and_says_when_the_cap_is_lower(shell):
+    shell.write(
+        "sol.toml",
+        """
+        budget.daily_usd = 1
+        models = { chat = "acme/big", memory = "acme/free", judge = "acme/free", embed = "none" }
+        [providers.acme]
+        base_url = "http://127.0.0.1:9/v1"
+        prices = { big = { input = 2, output = 10 }, free = { input = 0 } }
+        """,
+    )
+    output, chat = shell.run("cost", "--messages", 600).stdout, day.A_DAY["chat"]
+    expected = 2 * bill.DAYS_A_MONTH * (2 * chat.input_tokens + 10 * chat.output_tokens) / 1e6
+    assert amount("Models: chat", output) == pytest.approx(expected, rel=0.01)
+    assert amount("In all", output) == pytest.approx(amount("Models: chat", output) + amount("Total", output), abs=0.02)
+    assert "allows the models only $30.42" in output and "embed" not in output.partition("The whole bill")[2]
 
 
 def test_a_free_allowance_comes_off_its_own_meter_alone():

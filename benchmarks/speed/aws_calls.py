@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from benchmarks.speed.groups import furnish
-from benchmarks.speed.office import office
+from benchmarks.speed.office import Office, office
 from benchmarks.speed.row import Row
 from tests.support.team import ANA
 
@@ -12,17 +12,26 @@ CALLS, ITEMS = 60, 200
 ARCHIVED, MESSAGES = 1000, 6
 
 
-def measure(archived: int = ARCHIVED, messages: int = MESSAGES) -> Iterator[Row]:
-    calls: list[str] = []
+def measure() -> Iterator[Row]:
     with office(s3=False) as place:
-        furnish(place, groups=1, lines=archived)
-        cloud = place.team.stack.cloud
-        place.team.faults.append(lambda function, *_: calls.append(function))
-        before = cloud.items_loaded
-        for _ in range(messages):
-            place.team.advance(1)
-            place.ask(ANA, private=True)
-        items = cloud.items_loaded - before
-    detail = ", ".join(f"{function} {count / messages:.1f}" for function, count in Counter(calls).items())
-    yield Row("AWS calls for one DM, with its background jobs", len(calls) / messages, at_most=CALLS, detail=detail)
-    yield Row("Items read for it", items / messages, at_most=ITEMS)
+        place.archive(ARCHIVED)
+        place.ask(ANA, private=True)
+        calls, items = work_of_dms(place)
+    detail = ", ".join(f"{function} {count / MESSAGES:.1f}" for function, count in calls.items())
+    yield Row("AWS calls for one DM, with its background jobs", calls.total() / MESSAGES, at_most=CALLS, detail=detail)
+    yield Row("Items read for it", items / MESSAGES, at_most=ITEMS)
+    with office(s3=False) as place:
+        furnish(place, groups=1, lines=ARCHIVED)
+        _, items = work_of_dms(place)
+    yield Row("The same if the group also has a roster, records, facts and a note", items / MESSAGES, at_most=ITEMS)
+
+
+def work_of_dms(place: Office, messages: int = MESSAGES) -> tuple[Counter[str], int]:
+    """The calls of each function, and the items read."""
+    calls: list[str] = []
+    team, before = place.team, place.team.stack.cloud.items_loaded
+    team.faults.append(lambda function, *_: calls.append(function))
+    for _ in range(messages):
+        team.advance(1)
+        place.ask(ANA, private=True)
+    return Counter(calls), team.stack.cloud.items_loaded - before

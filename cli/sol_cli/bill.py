@@ -1,9 +1,13 @@
-"""An estimate of the AWS bill. `make bench` counts the amounts below, and says when they have drifted."""
+"""An estimate of the bill for AWS and the models. `make bench` counts the amounts below, and says when they have drifted."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from sol.budget.account import MICROS
 from sol.config.settings import Settings
+from sol.models.catalog import Catalog
+from sol.models.prices import Use, cost
+from sol_cli.evaluation import day
 from sol_infra import topology
 from sol_infra.prices import HOURS_A_MONTH, OCUS_AWAKE, OFFICE_HOURS, Meter, Usage, usd
 
@@ -91,6 +95,18 @@ def month(settings: Settings, answers_a_day: float, rates: Rates = COUNTED) -> U
         used[Meter.OCU_HOURS] = OCUS_AWAKE * OFFICE_HOURS if answers_a_day else 0
         used |= dict.fromkeys(_INDEX_REQUESTS, 0)
     return {meter: used[meter] for meter in Meter if used.get(meter)}
+
+
+def models_usd(catalog: Catalog, messages_a_day: float) -> dict[str, float]:
+    """A month of each job on its first model, without discounts for caching. A job that has no model is left out."""
+    month = {}
+    for job, use in day.A_DAY.items():
+        role = day.MODEL_ROLES[job]
+        if model := catalog.embedder if role == "embed" else next(iter(catalog.chain(role)), None):
+            # Some models charge more for a long prompt, so a day's tokens are not priced as one call.
+            call = Use(round(use.input_tokens / use.calls), round(use.output_tokens / use.calls))
+            month[job] = cost(model, call) / MICROS * use.calls * DAYS_A_MONTH * messages_a_day / day.MESSAGES
+    return month
 
 
 def on_engine(settings: Settings, engine: str) -> Settings:

@@ -315,7 +315,7 @@ def cost(
     ] = None,
     stack: Annotated[str | None, typer.Option(help="Use this deployed stack instead of the local data.")] = None,
 ) -> None:
-    """Show what the models cost in the last week, and estimate a month's AWS bill."""
+    """Show what the models cost in the last week, and estimate a month's bill for AWS and the models."""
     from sol_cli.commands.cost import run
 
     run(stack, messages)

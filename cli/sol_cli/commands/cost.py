@@ -9,11 +9,14 @@ from sol.aws.table import Table
 from sol.budget.account import MICROS
 from sol.budget.ledger import Ledger, Spend
 from sol.config.published import read_config_json
+from sol.config.secrets import read_secrets
 from sol.config.settings import Config, Settings
 from sol.conversation.directory import Directory
 from sol.conversation.roster import Roster
 from sol.conversation.transcript import PER_SECOND, Transcript
 from sol.domain.clock import DAY
+from sol.models.catalog import Catalog
+from sol.models.prices import unpriced_note
 from sol_cli import bill
 from sol_cli.data import opened
 from sol_infra.prices import OCUS_AWAKE, OFFICE_HOURS, Meter, usd
@@ -29,8 +32,10 @@ def run(stack: str | None, messages: int | None) -> None:
         settings = Config.model_validate_json(read_config_json(work)).settings
         lines = list(_model_spend(work, Roster(runtime.table("archive")), settings, now))
         rate = _messages_a_day(runtime.table("archive"), now) if messages is None else messages
+        catalog = Catalog(settings, read_secrets(runtime).api_keys)
     subject = f"AWS, a month of {stack}" if stack else "AWS, a month if this were deployed"
     lines += ["", f"{subject}, at {round(rate, 1):,.10g} messages a day", *_aws_bill(settings, rate)]
+    lines += ["", *_whole_bill(catalog, rate)]
     print("\n".join(lines))
 
 
@@ -97,6 +102,23 @@ def _aws_bill(settings: Settings, messages_a_day: float) -> Iterator[str]:
         yield f"OpenSearch is taken to be awake for {OFFICE_HOURS} hours a month, at {awake} an hour."
     if settings.aws.vpc.subnets:
         yield "Your VPC's NAT gateway is not included."
+
+
+def _whole_bill(catalog: Catalog, messages_a_day: float) -> Iterator[str]:
+    if not catalog.chain("chat"):
+        yield "Set models.chat to see the whole bill, with the models."
+        return
+    jobs, aws = bill.models_usd(catalog, messages_a_day), usd(bill.month(catalog.settings, messages_a_day))
+    models, cap = sum(jobs.values()), catalog.settings.budget.daily_usd * bill.DAYS_A_MONTH
+    rows = {f"Models: {job}": amount for job, amount in jobs.items()} | {"AWS": aws, "In all": models + aws}
+    yield "The whole bill for that month"
+    yield from _table({name: bill.dollars(amount) for name, amount in rows.items()})
+    yield ""
+    yield "For the models, a third of the messages are taken to be for Sol. Tools, research and documents cost more."
+    if models > cap:
+        yield f"budget.daily_usd allows the models only {bill.dollars(cap)}, so some messages would get no answer."
+    if note := unpriced_note(catalog):
+        yield f"Note that {note}."
 
 
 def _table(rows: Mapping[str, str]) -> Iterator[str]:
