@@ -14,7 +14,7 @@ from sol.domain.clock import DAY, MINUTE, Clock
 from sol.domain.ids import Conversation, Destination
 from sol.domain.messages import MemberChanged
 from sol.features.follow_up.colleagues import Colleagues
-from sol.features.schedules.recurring import recurring
+from sol.features.schedules.recurring import OFF, set_recurring
 from sol.features.schedules.runner import Routine
 from sol.features.schedules.schedule import Schedule
 from sol.features.schedules.store import Schedules
@@ -105,24 +105,13 @@ async def brief(
 def _schedule(call: CommandCall, person: int, colleagues: Colleagues, schedules: Schedules) -> str:
     here, persona = call.conversation, call.message.persona
     earlier = [each for each in schedules.of(person) if each.kind == "brief"]
-    made = None
-    if call.argument.lower() not in ("off", "stop", "cancel"):
-        zone, dm = (
-            str(colleagues.working_time(person, colleagues.choices(person)).zone),
-            Conversation(person, 0, persona),
-        )
-        blank = Schedule(
-            f"{person}-brief", "brief", "your brief", call.message.speaker, here if here.private else dm, persona, zone
-        )
-        try:
-            timed = recurring(blank, call.argument, call.now)
-        except ValueError as error:
-            return f"when? {error}."
-        with call.permit.guarding_writes(person):
-            made = schedules.start(timed)
-    for each in earlier:
-        if not made or each.id != made.id:
-            schedules.remove(each.id)
+    zone = str(colleagues.working_time(person, colleagues.choices(person)).zone)
+    dm = here if here.private else Conversation(person, 0, persona)
+    blank = Schedule(f"{person}-brief", "brief", "your brief", call.message.speaker, dm, persona, zone)
+    try:
+        made = set_recurring(call, schedules, blank, None if call.argument.lower() in OFF else call.argument, earlier)
+    except ValueError as error:
+        return f"when? {error}."
     if not made:
         return "no more briefs." if earlier else "you have no brief scheduled."
     timing = replace(made, hides_zone=not here.private).brief_timing(call.now)

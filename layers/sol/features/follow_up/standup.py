@@ -20,7 +20,7 @@ from sol.features.follow_up.standup_drafts import DraftJob, LateDraftJob
 from sol.features.follow_up.standup_store import OPEN_SECONDS, Standup, Standups
 from sol.features.follow_up.standup_summary import StandupJob
 from sol.features.follow_up.timing import WorkingTime
-from sol.features.schedules.recurring import recurring
+from sol.features.schedules.recurring import OFF, set_recurring
 from sol.features.schedules.runner import Routine
 from sol.features.schedules.schedule import Schedule
 from sol.features.schedules.store import Schedules
@@ -126,30 +126,17 @@ async def standup(
     if verb == "now":
         started = await starter.start(call.ref, persona, int(call.received), person)
         return f"the standup has begun: {HOW_IT_GOES}" if started else "a standup is running already."
-    earlier, made = [each for each in schedules.in_group(here.room) if each.kind == "standup"], None
+    earlier = [each for each in schedules.in_group(here.room) if each.kind == "standup"]
     if not verb and earlier and not earlier[0].paused:
         return CommandReply(
             f"the standup is {earlier[0].brief_timing(call.now)}. {HOW_TO_CHANGE}", {}, used_the_button=True
         )
-    if verb not in ("off", "stop", "cancel"):
-        blank = Schedule(
-            f"{person}-standup{-here.room}",
-            "standup",
-            "the standup",
-            call.message.speaker,
-            here,
-            persona,
-            settings.timezone,
-        )
-        try:
-            timed = recurring(blank, call.argument or USUAL_TIME, call.now)
-        except ValueError as error:
-            return f"when? {error}."
-        with call.permit.guarding_writes(person):
-            made = schedules.start(timed)
-    for each in earlier:
-        if not made or each.id != made.id:
-            schedules.remove(each.id)
+    name, speaker = f"{person}-standup{-here.room}", call.message.speaker
+    blank = Schedule(name, "standup", "the standup", speaker, here, persona, settings.timezone)
+    try:
+        made = set_recurring(call, schedules, blank, None if verb in OFF else call.argument or USUAL_TIME, earlier)
+    except ValueError as error:
+        return f"when? {error}."
     audit.write(
         AuditEntry(call.received, "standup", person, persona, f"standup {'on' if made else 'off'}", here.key, "done")
     )
