@@ -126,14 +126,42 @@ def test_it_stays_through_an_edit_or_an_erasure_that_takes_none_of_its_words(tea
     assert is_listed(team)
 
 
-def test_a_copy_that_code_made_of_a_document_goes_with_that_document(team):
+def copying(source, target="rules.md"):
+    return {"code": f"await sol.fs.write('{target}', await sol.fs.read({source}))"}
+
+
+@pytest.mark.parametrize("source", ["'a.txt'", "(await sol.fs.list())[0]"])
+def test_a_copy_that_code_made_of_a_document_goes_with_that_document(team, source):
     post(team, BO, ROOM, "a.txt", RULES)
-    copy = {"code": "await sol.fs.write('rules.md', await sol.fs.read('a.txt'))"}
-    team.provider.script("big", Calls(("run_code", copy)), SEND)
+    team.provider.script("big", Calls(("run_code", copying(source))), SEND)
     team.ask(ANA, "please use run_code", ROOM)
     assert is_listed(team)
     team.erase(BO)
     assert_gone(team)
+    assert "marzipan" not in team.stored("archive") + team.stored("work")
+
+
+@pytest.mark.parametrize("change", ["erase", "forget"])
+def test_so_does_a_copy_of_a_copy_that_earlier_turns_made(team, change):
+    posted = post(team, BO, ROOM, "a.txt", RULES)
+    post(team, CY, ROOM, "b.txt", "Lunch is soup.")
+    team.call(ANA, "run_code", copying("'a.txt'", "copy.md"), ROOM, "and save it")
+    team.call(ANA, "run_code", copying("'copy.md') + await sol.fs.read('b.txt'"), ROOM, "and save it")
+    team.call(ANA, "send_file", {"path": "rules.md"}, ROOM)
+    assert is_listed(team)
+    team.erase(BO) if change == "erase" else team.command(BO, "/forget", ROOM, reply_to=posted)
+    assert_gone(team)
+    assert "marzipan" not in team.stored("archive") + team.stored("work")
+    assert "soup" in team.call(ANA, "run_code", {"code": "console.log(await sol.fs.read('rules.md'))"}, ROOM)
+
+
+def test_what_code_has_stored_from_its_own_search_goes_with_those_lines(team):
+    team.say(BO, FORUM, RULES)
+    keep = "await sol.memory.set('hit', (await sol.search('park' + 'ing'))[0].text)"
+    team.call(ANA, "run_code", {"code": keep})
+    assert team.stored("archive").count("marzipan") == 2
+    team.erase(BO)
+    assert "marzipan" not in team.stored("archive") + team.stored("work")
 
 
 @pytest.mark.parametrize("asker", [ANA, BO])

@@ -135,10 +135,13 @@ class Quotes:
     archive: ArchiveTable
     jobs: MemoryJobs
 
-    def save(self, target: Key, quotes: Sequence[Quote], read_at: float, *, borrowed: bool = False) -> None:
+    def save(
+        self, target: Key, quotes: Sequence[Quote], read_at: float, *, borrowed: bool = False, name: str = ""
+    ) -> None:
         """Call once `target` is stored. A source that has changed since the time `read_at` is followed up now.
 
         With `borrowed`, the sources did not ask for the target, so it only loses their words when they go.
+        Without a `name` of their own, they may replace the quotes that were saved for the target earlier.
         """
         items = {}
         for room in {keys.room_of(each.sources[0]) for each in quotes}:
@@ -147,7 +150,7 @@ class Quotes:
                 seq = max((int(k.sk) for each in some for k in each.sources if kinds.LINE.holds(k)), default=0)
                 if any(each.is_from_summary for each in some):  # It covers only lines from before it was read.
                     seq = max(seq, int(read_at + 1) * PER_SECOND)
-                digest = hashlib.sha256(f"{target} {number}{' borrowed' * borrowed}".encode()).hexdigest()[:12]
+                digest = hashlib.sha256(f"{target} {number}{' borrowed' * borrowed}{name}".encode()).hexdigest()[:12]
                 items[keys.quote(room, seq, digest)] = quote_fields(target, some, borrowed=borrowed)
         self.archive.write_many(items)
         sources = {key for each in quotes for key in each.sources}

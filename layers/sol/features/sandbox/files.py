@@ -1,6 +1,6 @@
 """`sol.fs`: the files that code has written in this room, and the text of the documents that its audience may see."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from sol.features.documents.convert.contents import file_entry
@@ -25,6 +25,8 @@ class FileSystem:
     context: Context
     storage: RoomStorage
     library: Library
+    documents_read: set[Document] = field(default_factory=set)
+    """Those whose text code has been given."""
 
     def names(self, prefix: str = "") -> list[str]:
         names = {*self._uploads, *self.storage.names("file")}
@@ -51,6 +53,7 @@ class FileSystem:
 
     def read_for_code(self, path: str) -> str | Download:
         if upload := self._uploads.get(_relative(path)):
+            self.documents_read.add(upload[0])
             return Download(self.library.url_of_contents(upload[0]), file_entry(upload[1]))
         return self.read(path)
 

@@ -1,5 +1,6 @@
 """The values and files that code keeps. They belong to one room, and no other room's code can name them."""
 
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, get_args
@@ -7,6 +8,7 @@ from typing import Literal, get_args
 from sol.aws import keys, kinds
 from sol.aws.table import ArchiveTable, Item, Key
 from sol.features.sandbox.retraction import parts_by_writer
+from sol.memory.words import words_of
 from sol.tools.tool import ToolError
 
 EntryKind = Literal["memory", "file"]
@@ -33,9 +35,12 @@ class RoomStorage:
     def __init__(self, archive: ArchiveTable, room: int, writer: int | None, drafts: Drafts) -> None:
         self._drafts = drafts
         self._written: dict[tuple[EntryKind, str], str | None] = {}
+        self._replaced: dict[Key, str] = {}
         self._archive = archive
         self._room = room
         self._writer = writer
+        self.documents_behind: set[Key] = set()
+        """The documents from which words were copied into the entries that the code has read."""
 
     @cached_property
     def _entries(self) -> dict[Key, Item]:
@@ -50,7 +55,14 @@ class RoomStorage:
         return sorted(f"{kind} {name}" for kind, name in self._written)
 
     def read(self, kind: EntryKind, name: str) -> str | None:
-        return self._entries.get(self._key(kind, name), {}).get("text")
+        entry = self._entries.get(self._key(kind, name), {})
+        self.documents_behind.update(Key(*each) for each in entry.get("documents", ()))
+        return entry.get("text")
+
+    def new_words(self) -> dict[Key, set[str]]:
+        """For each entry that the code has written, the words that it did not hold before."""
+        texts = {self._key(kind, name): text for (kind, name), text in self._written.items() if text}
+        return {key: words_of(text) - words_of(self._replaced[key]) for key, text in texts.items()}
 
     def names(self, kind: EntryKind) -> list[str]:
         return sorted(key.sk.removeprefix(f"{kind}#") for key in self._entries if key.sk.startswith(f"{kind}#"))
@@ -60,11 +72,12 @@ class RoomStorage:
         key = self._key(kind, name)
         if text is not None:
             self._refuse_excess(key, len(text.encode()))
+        self._replaced.setdefault(key, self._entries.get(key, {}).get("text", ""))
         _set(self._entries, key, text)
         self._written[kind, name] = text
 
-    def keep(self) -> None:
-        """Store what the code has written."""
+    def keep(self, copied_from: Mapping[Key, Set[Key]]) -> None:
+        """Store what the code has written. `copied_from` has the documents whose words an entry has gained."""
         assert self._writer
         for (kind, name), text in self._written.items():
             key = self._key(kind, name)
@@ -75,7 +88,9 @@ class RoomStorage:
                 stored = self._archive.get(key) or {}
                 people = sorted({self._writer, *stored.get("people", ())})
                 added = parts_by_writer(stored, text, self._writer) if len(people) > 1 else None
-                self._archive.put(key, {"text": text, "people": people, "added": added})
+                documents = {*(Key(*each) for each in stored.get("documents", ())), *copied_from.get(key, ())}
+                fields = {"text": text, "people": people, "added": added}
+                self._archive.put(key, fields | {"documents": list(map(list, sorted(documents))) or None})
 
     def keep_as_drafts(self) -> None:
         """Let the rest of the turn see what the code has written, and store nothing."""

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from sol.conversation.directory import Directory
 from sol.conversation.transcript import Transcript
 from sol.features.documents.library import Library
+from sol.features.sandbox.copies import CopyTracer
 from sol.features.sandbox.files import FileSystem
 from sol.features.sandbox.host import Host
 from sol.features.sandbox.replay import SandboxFunction, run_to_end
@@ -65,6 +66,7 @@ async def run_code(
     transcript: Transcript,
     library: Library,
     skills: Skills,
+    copies: CopyTracer,
 ) -> Result:
     """Run JavaScript or TypeScript, and get what it prints with console.log. No imports, 5 s. Async API:
     sol.fs.read(path)/write(path, text)/list()/remove(path), sol.memory.get(key)/set(key, value), sol.search(query),
@@ -74,7 +76,8 @@ async def run_code(
     storage = stored.open(context.conversation.room, context.principal, context.drafts)
     if arguments.keep:
         context.confirm("run this code, and keep what it writes")
-    host = Host(context, storage, FileSystem(context, storage, library), searcher, directory, transcript)
+    files = FileSystem(context, storage, library)
+    host = Host(context, storage, files, searcher, directory, transcript)
     script = await asyncio.to_thread(_script, context, skills, arguments.script) if arguments.script else ""
     last = await run_to_end(
         script + arguments.code, secrets.randbits(64), context.now.timestamp(), sandbox, host.answer
@@ -84,7 +87,7 @@ async def run_code(
         storage.keep_as_drafts()
         note = DRAFTS + (" `keep` asks for approval to keep it." if context.principal else "") + "]"
     elif storage.changed:
-        await asyncio.to_thread(storage.keep)
+        await asyncio.to_thread(copies.keep, storage, files.documents_read, host.lines_read, context)
         deed = _deed(storage.changed)
     if last.error:
         failure = f"{last.error}\nits last output:\n{output[-SHOWN_AFTER_ERROR:]}" if output else last.error
