@@ -1,11 +1,15 @@
 """Documents through the real handlers: keeping, finding, replacing, removing, erasing and backing up."""
 
+import hashlib
 import json
 import re
+from dataclasses import replace
 
 import pytest
 from werkzeug import Request, Response
 
+from sol.domain.messages import Speaker
+from sol.features.documents.document import Document, Upload
 from sol_cli.local.http import serve
 from tests.support.documents import page, pdf, post, word, workbook
 from tests.support.files import on_disk
@@ -85,6 +89,31 @@ def test_an_unrelated_file_of_a_like_name_replaces_nothing(team, names):
     post(team, BO, ROOM, names[1], "The caterer delivers liquorice on Mondays.")
     assert ("marzipan" in prompt(team), "replaces" in str(team.replies())) == (True, False)
     assert "liquorice" in prompt(team, question="what does the caterer deliver?")
+
+
+def test_posting_a_file_reads_its_own_versions_and_not_the_other_documents(team):
+    def items_read(name):
+        before = team.stack.cloud.items_loaded
+        post(team, BO, ROOM, name, "Parking permits cost marzipan.")
+        return team.stack.cloud.items_loaded - before
+
+    post(team, BO, ROOM, "first.txt", "Welcome.")
+    few = items_read("second.txt")
+    others = [Document.new(f"{number}.txt", b"", Upload(ROOM, Speaker("Ana", ANA), 1)) for number in range(200)]
+    team.stack.operator.table("archive").write_many({each.key: each.fields() for each in others})
+    assert items_read("third.txt") < few + 30
+
+
+def test_a_document_with_the_id_of_an_earlier_release_is_known_again_and_replaced(team, monkeypatch):
+    new, text = Document.new, "Parking permits cost marzipan."
+    old_id = hashlib.sha256(f"{BO}\0rules.txt\0{text}".encode()).hexdigest()[:10]
+    with monkeypatch.context() as earlier:
+        earlier.setattr(Document, "new", lambda *given: replace(new(*given), id=old_id))
+        post(team, BO, ROOM, "rules.txt", text)
+    post(team, BO, ROOM, "rules.txt", text)
+    assert re.findall(r"(\w{10}) rules.txt", team.command(ANA, "/docs rules", ROOM)) == [old_id]
+    post(team, BO, ROOM, "rules.txt", "Parking permits cost liquorice.")
+    assert re.findall("marzipan|liquorice", prompt(team)) == ["liquorice"]
 
 
 def test_a_replacement_is_announced_once_and_can_be_taken_back(team):

@@ -82,14 +82,14 @@ class BackgroundReader:
 
     async def read(self, room: int, job: ReadJob, deadline: Deadline) -> None:
         """Raises NoAnswer if a recording should be tried again later."""
-        known = self._documents_of(room, job)
         if not (lines := self.transcript.get_all([job.line])):
             # The line has been erased. An earlier attempt may have stored its file after the erasure had passed.
-            await asyncio.to_thread(self.library.remove, room, known)
+            await asyncio.to_thread(self.library.remove, room, self._documents_of(room, job))
             return
         [line], attachment = lines, _with_name(job, lines[0])
+        known = (each for each in self.library.namesakes(room, attachment.label) if job.line in each.sources)
         if not job.edited_at and any(each.state != "reading" for each in known):
-            await asyncio.to_thread(self.library.update_passages, room)
+            await asyncio.to_thread(self.library.update_passages, room, attachment.label)
             return
         is_done = line.opened == REMOVED if job.edited_at else line.opened is not None
         if is_done or line.speaker.id in await self.access.removed():

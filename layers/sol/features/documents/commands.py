@@ -19,7 +19,7 @@ async def docs(call: CommandCall, library: Library, settings: Settings) -> str:
     audience = await call.audience()
     here = library.versions(audience, room)
     if verb.lower() not in REMOVE:
-        newest = current(here)
+        newest = set(current(here))
         listed = [each for each in here if each in newest or not each.is_readable]
         listed = named(here, call.argument) if verb.lower() not in ("", "list") else listed
         rows = [

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from string import ascii_lowercase, digits
 from typing import Literal
 from uuid import uuid4
 
@@ -22,6 +23,10 @@ MADE_FOLDER = "sent/"
 State = Literal["reading", "unreadable", "stored", "indexing", "indexed"]
 """A document that is `stored` has no passages in the table. One that is `indexing` may have some of them."""
 
+FIRST_NAMED_ID = "g"
+"""An id starts with `id_prefix`, from this letter on. Those of earlier releases are all hex digits, and sort before."""
+
+_ALPHABET = digits + ascii_lowercase
 _COPY_NUMBER = re.compile(r" ?\(\d\d?\)(?=\.\w+$)")
 
 
@@ -83,8 +88,8 @@ class Document:
     def new(cls, name: str, data: bytes, origin: Upload) -> "Document":
         """The same file from the same person is the same document, so that a retry stores nothing twice."""
         name = usable_name(name)
-        maker = "" if origin.made_for is None else "made for "
-        id_ = hashlib.sha256(f"{maker}{origin.by.id}\0{name}\0".encode() + data).hexdigest()[:10]
+        number = int(_digest(name, data, origin), 16)
+        id_ = id_prefix(name) + "".join(_ALPHABET[number // 36**place % 36] for place in range(8))
         sources = (origin.line,) if origin.line else ()
         new = cls(origin.room, id_, name, len(data), origin.by, origin.seq, sources, origin.address, origin.album)
         return replace(new, made_for=origin.made_for)
@@ -151,8 +156,7 @@ class Document:
 
     @property
     def base_name(self) -> str:
-        """The name without letter case or the "(2)" that a download adds."""
-        return _COPY_NUMBER.sub("", self.name).casefold()
+        return base_name_of(self.name)
 
     def fields(self) -> Item:
         plain = ("name", "size", "seq", "album", "state", "problem", "unit", "pages", "passages", "series")
@@ -190,6 +194,28 @@ class Document:
             item.get("unfinished", False),
             made_for=tuple(Key(*line) for line in item["made_for"]) if "made_for" in item else None,
         )
+
+
+def base_name_of(name: str) -> str:
+    """The name without letter case or the "(2)" that a download adds. All versions of a document share it."""
+    return _COPY_NUMBER.sub("", name).casefold()
+
+
+def id_prefix(name: str) -> str:
+    """Two characters that follow from the base name, so that one query finds a file's versions among few others."""
+    first, second = hashlib.sha256(base_name_of(name).encode()).digest()[:2]
+    letters = _ALPHABET[_ALPHABET.index(FIRST_NAMED_ID) :]
+    return letters[first % len(letters)] + _ALPHABET[second % len(_ALPHABET)]
+
+
+def hex_id(name: str, data: bytes, origin: Upload) -> str:
+    """The id that a file has if an earlier release stored it."""
+    return _digest(usable_name(name), data, origin)[:10]
+
+
+def _digest(name: str, data: bytes, origin: Upload) -> str:
+    maker = "" if origin.made_for is None else "made for "
+    return hashlib.sha256(f"{maker}{origin.by.id}\0{name}\0".encode() + data).hexdigest()
 
 
 def new_edition() -> str:

@@ -18,7 +18,7 @@ from boto3.dynamodb.conditions import Attr
 from sol.aws import keys, kinds
 from sol.aws.errors import StorageError
 from sol.aws.files import Files
-from sol.aws.table import ArchiveTable, ConditionFailed, Key
+from sol.aws.table import ArchiveTable, ConditionFailed, Item, Key
 from sol.conversation.directory import Directory
 from sol.conversation.transcript import Transcript
 from sol.domain.audience import Audience
@@ -26,7 +26,18 @@ from sol.features.documents.convert.contents import Contents, Summary
 from sol.features.documents.convert.parsed import Unreadable
 from sol.features.documents.convert.scan import Scan
 from sol.features.documents.converter import Converter
-from sol.features.documents.document import Document, State, Upload, current, new_edition
+from sol.features.documents.document import (
+    FIRST_NAMED_ID,
+    Document,
+    State,
+    Upload,
+    base_name_of,
+    current,
+    hex_id,
+    id_prefix,
+    new_edition,
+    usable_name,
+)
 from sol.features.documents.recall import DocumentPassage
 from sol.jobs.queue import Job, MemoryJobs
 from sol.models.errors import NoAnswer
@@ -100,7 +111,9 @@ class Library:
         read_scans: ReadScans | None = None,
     ) -> Document:
         """Store a file, and queue it for indexing. One that cannot be read is only listed, with its `problem`."""
-        document = Document.new(name, data, origin)
+        document, earlier_id = Document.new(name, data, origin), hex_id(name, data, origin)
+        if await asyncio.to_thread(self.archive.get, keys.document(origin.room, earlier_id)):
+            document = replace(document, id=earlier_id)
         try:
             document = await self._stored(document, data, announce, read_scans if _is_pdf(data) else None)
         except ConditionFailed:  # The erasure of the person for whom a tool acts has begun.
@@ -108,7 +121,7 @@ class Library:
             raise
         if await asyncio.to_thread(self._take_back_if_erased, document, origin):
             return replace(document, state="unreadable", problem=REMOVED)
-        await asyncio.to_thread(self.update_passages, document.room)
+        await asyncio.to_thread(self.update_passages, document.room, document.name)
         return document
 
     async def read_once(self, name: str, data: bytes, origin: Upload, read_scans: ReadScans) -> Summary:
@@ -146,12 +159,16 @@ class Library:
         """The documents that Sol has made at this line's request."""
         return [each for each in self._of_room(keys.room_of(line)) if line in (each.made_for or ())]
 
-    def update_passages(self, room: int) -> None:
-        """Give each of a room's current documents its passages, and take them from every other version."""
+    def update_passages(self, room: int, name: str | None = None) -> None:
+        """Give each of a room's current documents its passages, and take them from every other version.
+
+        With `name`, only the versions of that file are looked at.
+        """
         while True:
-            documents = self._of_room(room)
+            documents = self._of_room(room) if name is None else self.namesakes(room, name)
             wanted = current(documents)
-            replaced = [each for each in documents if each.passages and each not in wanted]
+            wanted_ids = {each.id for each in wanted}
+            replaced = [each for each in documents if each.passages and each.id not in wanted_ids]
             # A restore can bring passages back without a change of state, also those of an earlier, longer edition.
             surplus = {each.id: keys.passage(room, each.id, each.passages) for each in wanted if each.edition}
             present = self.archive.get_many([*(keys.passage(room, e.id, 0) for e in replaced), *surplus.values()])
@@ -169,6 +186,13 @@ class Library:
         if room not in audience:
             raise PermissionError(f"room {room} is outside the audience")
         return self._of_room(room)
+
+    def namesakes(self, room: int, name: str) -> list[Document]:
+        """A room's documents with the base name of a file, newest first. Its versions are among them."""
+        name, partition = usable_name(name), kinds.DOCUMENT.partition(room)
+        with_hex_ids = self.archive.query(partition, end=FIRST_NAMED_ID, page=1000)
+        items = chain(with_hex_ids, self.archive.query(partition, prefix=id_prefix(name)))
+        return _newest_first(item for item in items if base_name_of(item["name"]) == base_name_of(name))
 
     def visible(self, audience: Audience, here: int) -> list[Document]:
         """The current documents that an audience may see. Those of the room `here` come first."""
@@ -259,7 +283,7 @@ class Library:
         """A file is a new version if its poster has used that very name, or if both name and text are alike."""
         if not new.is_readable:
             return new
-        namesakes = [each for each in self._of_room(new.room) if each.is_readable and each.base_name == new.base_name]
+        namesakes = [each for each in self.namesakes(new.room, new.name) if each.is_readable]
         # What Sol has made never takes the place of what a person has posted, nor the reverse.
         namesakes = [each for each in namesakes if each.is_made == new.is_made]
         own = (each for each in namesakes if (each.by.id, each.name.casefold()) == (new.by.id, new.name.casefold()))
@@ -273,7 +297,7 @@ class Library:
 
     def _replaced_by(self, new: Document) -> Document | None:
         """The current document that storing `new` will replace."""
-        versions = [each for each in self._of_room(new.room) if each.title == new.title]
+        versions = [each for each in self.namesakes(new.room, new.name) if each.title == new.title]
         after = {each.id for each in current([new, *(each for each in versions if each.id != new.id)])}
         return next((each for each in current(versions) if each.id not in after), None)
 
@@ -346,8 +370,7 @@ class Library:
         self.jobs.index(room, changed, lane=INDEX_LANE)
 
     def _of_room(self, room: int) -> list[Document]:
-        documents = map(Document.of, self.archive.query(kinds.DOCUMENT.partition(room), page=1000))
-        return sorted(documents, key=lambda each: each.seq, reverse=True)
+        return _newest_first(self.archive.query(kinds.DOCUMENT.partition(room), page=1000))
 
     def _file(self, name: str) -> bytes:
         if (content := self.files.get(name)) is None:
@@ -367,6 +390,10 @@ def upload_paths(library: Library, documents: Sequence[Document]) -> dict[str, t
         for folder, each in zip(folders, some, strict=True):
             paths[folder + (f"{each.id}/" if folders.count(folder) > 1 else "") + name] = each, each.paths.index(name)
     return paths
+
+
+def _newest_first(items: Iterable[Item]) -> list[Document]:
+    return sorted(map(Document.of, items), key=lambda each: each.seq, reverse=True)
 
 
 def _is_pdf(data: bytes) -> bool:

@@ -41,7 +41,7 @@ class Rereader:
             changed = await asyncio.to_thread(self._differs, old, new) and await asyncio.to_thread(self._swap, old, new)
         finally:
             self._release(old, new)
-        await asyncio.to_thread(self.library.update_passages, old.room)
+        await asyncio.to_thread(self.library.update_passages, old.room, old.name)
         if changed and new.unfinished and not old.unfinished:
             await asyncio.to_thread(self.library.finish_later, new, None)
         if not new.is_readable:
