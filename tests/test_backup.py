@@ -53,7 +53,8 @@ def restore(team, path, mode=None):
 
 
 def archive(team):
-    return team.stack.cloud.read_table("archive")
+    """Without the marks of how far the index of authors is known to be complete, which a restore moves."""
+    return [item for item in team.stack.cloud.read_table("archive") if item["pk"] != "authors"]
 
 
 def next_hour(team):

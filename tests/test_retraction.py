@@ -31,7 +31,7 @@ pytestmark = pytest.mark.long
 MARKER = re.compile(r"zebrafish|axolotl")
 WORDS = {BO: "zebrafish", CY: "axolotl"}
 WITHOUT_WORDS = {kinds.MESSAGE_REF, kinds.CALLER_TASK, kinds.TASK, kinds.ACCOUNT_LINK, kinds.LOGIN, kinds.FOLLOW_UP}
-WITHOUT_WORDS |= {kinds.RECORD_LOOKUP}
+WITHOUT_WORDS |= {kinds.RECORD_LOOKUP, kinds.AUTHOR}
 """These hold ids, a status and sealed tokens. The tests of Gitea, logins and nudges show that a person's are erased."""
 
 

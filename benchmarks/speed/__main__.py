@@ -13,6 +13,8 @@ MEASURES = (
     "aws_calls",
     "items_read",
     "groups",
+    "erasing",
+    "posting",
     "recall",
     "prefix",
     "first_request",

@@ -33,6 +33,7 @@ _JOB_LANES = {
     "repair": INDEXING,
     "rebuild": INDEXING,
     "sweep": INDEXING,
+    "authors": INDEXING,
     "erase": ERASURE,
     "delete": "redaction",
     "learn": "records",

@@ -9,6 +9,7 @@ from sol.aws.runtime import Handler, LambdaEvent, Runtime, on_lambda
 from sol.aws.slots import BackgroundSlots
 from sol.config.published import read_config_json
 from sol.config.settings import Config
+from sol.conversation.authors import Authors
 from sol.conversation.directory import Directory
 from sol.domain.clock import Deadline
 from sol.features.follow_up.review import start_first_reviews
@@ -19,6 +20,7 @@ from sol.jobs.backlog import Backlog
 from sol.jobs.queue import MemoryJobs
 from sol.memory.compaction_requests import Compactions
 from sol.memory.resets import start_resets
+from sol.privacy.author_upkeep import start_author_checks
 from sol.wiring.container import Container
 
 SPARE_SECONDS = 15
@@ -35,6 +37,7 @@ def build(runtime: Runtime) -> Handler:
         start_learning(stores.get(Directory), stores.get(MemoryJobs), ZoneInfo(settings.timezone), runtime.clock())
         on_the_agenda = stores.get(Agenda).start_due(stores.get(MemoryJobs), runtime.clock())
         start_first_reviews(stores.get(Directory), stores.get(MemoryJobs), on_the_agenda)
+        start_author_checks(stores.get(Directory), stores.get(Authors), stores.get(MemoryJobs), runtime.clock())
         deadline = Deadline.after(context.get_remaining_time_in_millis() / 1000 - SPARE_SECONDS)
         slots = BackgroundSlots.of(runtime).limit
         return {

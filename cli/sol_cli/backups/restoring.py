@@ -15,7 +15,9 @@ from sol.aws.runtime import Runtime
 from sol.aws.table import ConditionFailed, Item, Key, batched
 from sol.config.published import read_webhook_config
 from sol.conversation.aliases import Aliases
+from sol.conversation.authors import Authors
 from sol.conversation.tombstones import Tombstones
+from sol.conversation.transcript import Line
 from sol.deploy.setup import publish_settings, target_for
 from sol.domain.errors import OperatorError
 from sol.features.documents.library import PassagesJob
@@ -137,6 +139,7 @@ class Restorer:
 
     def _overwrite(self, items: Iterable[Item]) -> None:
         for batch in batched(items, _BATCH):
+            Authors(self._archive).expect([Line.of(item) for item in batch if kinds.LINE.holds(Key.of(item))])
             self._archive.write_many({Key.of(item): item for item in batch})
 
     def _set_timers(self) -> int:

@@ -30,6 +30,7 @@ from sol.memory.sources import EpisodeSource, FactSource, NoteSource
 from sol.models.catalog import Catalog
 from sol.models.chain import Models
 from sol.models.cooldowns import Cooldowns
+from sol.privacy.author_upkeep import AuthorsJob, check_authors
 from sol.privacy.erasure import ErasedJob, EraseJob, erase_person, report_erasure, report_failed_erasure
 from sol.privacy.message_changes import DeleteJob, follow_deletion, follow_edit
 from sol.search.engines import open_engine
@@ -98,6 +99,7 @@ CORE = Feature(
         ExtractJob: extract_facts,
         ReviseJob: follow_edit,
         DeleteJob: follow_deletion,
+        AuthorsJob: check_authors,
         EraseJob: erase_person,
         ErasedJob: report_erasure,
     },

@@ -48,6 +48,25 @@ def message_identity(conversation: Conversation, ref: MessageRef) -> str:
     return (ref_by_content(conversation, ref, 0) if ref.fingerprint else ref_by_id(conversation, ref)).pk
 
 
+def author_entries(person: int, room: int) -> Key:
+    """The sort key is the prefix of all the person's entries for this group."""
+    return Key(kinds.AUTHOR.partition(person), f"{room}#")
+
+
+def author_entry(person: int, conversation: Conversation, seq: int) -> Key:
+    start = author_entries(person, conversation.room)
+    return Key(start.pk, f"{start.sk}{padded(seq)}#{conversation.key}")
+
+
+def line_of_author_entry(key: Key) -> Key:
+    _, seq, conversation = key.sk.split("#")
+    return line(Conversation.from_key(conversation), int(seq))
+
+
+def author_mark(conversation: Conversation) -> Key:
+    return Key(kinds.AUTHOR_MARK.partition(), conversation.key)
+
+
 def directory_entry(conversation: Conversation) -> Key:
     return Key(kinds.DIRECTORY.partition(), conversation.key)
 

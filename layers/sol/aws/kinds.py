@@ -91,6 +91,9 @@ def _work(
 
 LINE = _archive("line", Erasure.WITH_LINES, DrawnFrom.A_PROMPT, indexed=True)
 MESSAGE_REF = _archive("ref", Erasure.WITH_LINES)
+# A restore enters the lines that it writes. A backup's own entries could lack a line that came during its scan.
+AUTHOR = _archive("author", Erasure.WITH_LINES, backed_up=False)
+AUTHOR_MARK = _archive("authors", backed_up=False)
 DIRECTORY = _archive("conversations")
 HEAD = _archive("head", Erasure.WITH_LINES, DrawnFrom.EARLIER_LINES)
 QUOTE = _archive("quote", Erasure.BY_PEOPLE, DrawnFrom.CITED_LINES, seq_field=0)

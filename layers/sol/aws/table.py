@@ -107,10 +107,13 @@ class Table:
     def scan(self) -> Iterator[Item]:
         return self._pages(self._client.scan, Limit=500)
 
-    def put(self, key: Key, fields: Mapping[str, Any], *, when: ConditionBase | None = None) -> None:
-        putting = self.putting(key, fields, when=when)
-        if guard := _guard.get():
-            self.transact([putting, guard])
+    def put(
+        self, key: Key, fields: Mapping[str, Any], *, when: ConditionBase | None = None, also: Sequence[Write] = ()
+    ) -> None:
+        """The writes in `also` succeed or fail together with this one."""
+        putting, guard = self.putting(key, fields, when=when), _guard.get()
+        if others := [*also, *([guard] if guard else [])]:
+            self.transact([putting, *others])
         else:
             self._write(self._client.put_item, putting["Put"])
 

@@ -11,6 +11,7 @@ from itertools import count, groupby
 
 from sol.aws import keys
 from sol.aws.table import Item, Key, Table
+from sol.conversation.authors import Authors
 from sol.conversation.directory import Directory
 from sol.conversation.import_window import ImportWindow
 from sol.conversation.past import PastChat, PastMessage
@@ -79,6 +80,7 @@ class ChatWriter:
             self._seq_of |= {draft.message.id: draft.seq for draft in drafts}
             self._move_windows(drafts)
             lines = [(self._line(draft), draft.references) for draft in unwritten]
+            Authors(self._archive).expect([line for line, _ in lines])
             self._archive.write_many({line.key: {**line.fields(), "refs": names} for line, names in lines})
             self._archive.write_many({key: item for draft in new for key, item in _references(draft)})
             late = self._take_back_erased(unwritten)

@@ -1,7 +1,7 @@
 """Everything that was said in a conversation, in the archive table.
 
 A line's key is Sol's own sequence number. Reference items map each id of a message to its line. That is how a
-redelivery, a retry and a second persona's copy store nothing twice, without a transaction.
+redelivery, a retry and a second persona's copy store nothing twice.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -99,6 +99,15 @@ class Line:
     def people(self) -> frozenset[int]:
         """Everyone whose erasure removes this line."""
         return frozenset([*self.askers, *([self.speaker.id] if self.speaker.id and not self.persona else [])])
+
+    def author_entries(self, people: Iterable[int]) -> dict[Key, Item]:
+        """Its items under these people in the index of `sol.conversation.authors`."""
+        return {
+            keys.author_entry(person, self.conversation, self.seq): (
+                {"at": self.sent_at} if person == self.speaker.id else {"reply_to": self.reply_to}
+            )
+            for person in (() if self.conversation.private else people)
+        }
 
     def fields(self) -> Item:
         return {
@@ -202,14 +211,18 @@ class Transcript:
         fields = {**line.fields(), "refs": [key.pk for key in references]}
         while True:
             placed = replace(line, seq=seq)
+            entries = [self.archive.putting(*each) for each in placed.author_entries(placed.people).items()]
             # The secondary references only repeat what the first ones say, so the line need not wait for them.
             with in_background(partial(self.archive.write_many, secondary)):
                 try:
-                    self.archive.put(placed.key, fields, when=Attr("pk").not_exists())
+                    self.archive.put(placed.key, fields, when=Attr("pk").not_exists(), also=entries)
                     return placed
-                except ConditionFailed as taken:
-                    if references[0].pk in taken.item.get("refs", ()):
-                        return Line.of(taken.item)
+                except ConditionFailed as failure:
+                    # A transaction does not say what is stored. If nothing is, the caller's guard has refused.
+                    if not (taken := failure.item or self.archive.get(placed.key)):
+                        raise
+                    if references[0].pk in taken.get("refs", ()):
+                        return Line.of(taken)
             secondary = {}
             # An earlier attempt died between its reference and its line, and another line has taken that number.
             seq = self.last_seq(line.conversation) + 1

@@ -66,6 +66,8 @@ class SweepJob(Job):
 
     kind: Literal["sweep"] = "sweep"
     room: int
+    lines: bool = True
+    """False if the index of authors has named every line that the erasure concerns, and only memories are left."""
 
 
 def enqueue_job(queue: Queue, key: Key) -> None:

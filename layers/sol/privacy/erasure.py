@@ -4,16 +4,17 @@
 their permit. The index is updated by jobs in the erasure's own lane, and the notice waits behind those.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby, islice
 from typing import Literal
 
 from sol.aws import keys, kinds
 from sol.aws.files import Files
 from sol.aws.kinds import DrawnFrom, Erasure
 from sol.aws.table import ArchiveTable, Key, Tables, WorkTable, batched
+from sol.conversation.authors import AuthorEntry, Authors
 from sol.conversation.directory import Directory
 from sol.conversation.erasures import Erasures
 from sol.conversation.tombstones import Tombstones
@@ -31,6 +32,8 @@ from sol.privacy.retraction import Retraction
 from sol.privacy.retractor import Retractor, Said
 
 PAGE = 1000
+COMPARED_WITH = 500
+"""So many lines on each side of the last of a page's lines are searched for words that others have used too."""
 PAGE_SECONDS = 120
 """With less time left than this, the next page of lines waits for a new invocation."""
 DONE_NOTICE = (
@@ -83,6 +86,14 @@ class _Run:
     def person(self) -> int:
         return self.job.person
 
+    @property
+    def is_out_of_time(self) -> bool:
+        return self.deadline.remaining < PAGE_SECONDS
+
+    def may_have_lines_in(self, conversation: Conversation) -> bool:
+        """In someone else's private room, only an imported personal chat can hold their lines."""
+        return not conversation.private or self.person in (conversation.room, conversation.topic)
+
     def note_progress(self, conversation: str, after: str = "") -> None:
         if (conversation, after) > (self.job.conversation, self.job.after):
             self.save_rest(self.job.model_copy(update={"conversation": conversation, "after": after}))
@@ -96,6 +107,7 @@ class Eraser:
     files: Files
     directory: Directory
     transcript: Transcript
+    authors: Authors
     erasures: Erasures
     jobs: MemoryJobs
     retractor: Retractor
@@ -131,21 +143,14 @@ class Eraser:
 
     def _erase_rooms(self, run: _Run) -> bool:
         """Erase their lines, and what was drawn from those, a room at a time. Returns False if time ran out."""
-        job, person = run.job, run.person
-        left = [each for each in run.conversations if each.key >= job.conversation]
-        # In someone else's private room, only an imported personal chat can hold their lines.
-        theirs = [each for each in left if not each.private or person in (each.room, each.topic)]
+        job = run.job
+        theirs = [each for each in run.conversations if each.key >= job.conversation and run.may_have_lines_in(each)]
         for room, conversations in groupby(theirs, key=lambda conversation: conversation.room):
             erased: set[Key] = set()
             run.note_progress(f"{room}:")
-            for conversation in conversations:
-                erase_from_inbox(self.work, conversation, person, self.erasures.recent())
-                after = int(job.after or 0) if conversation.key == job.conversation else 0
-                for page in batched(self.transcript.oldest_first(conversation, after=after, page=PAGE), PAGE):
-                    self._erase_lines(run, page, erased)
-                    if run.deadline.remaining < PAGE_SECONDS:
-                        run.note_progress(conversation.key, page[-1].key.sk)
-                        return False
+            erase_lines = self._erase_private_lines if room > 0 else self._erase_group_lines
+            if not erase_lines(run, list(conversations), erased):
+                return False
             resumed_here = job.conversation.startswith(f"{room}:")
             if self._erase_in_room(run, room, erased) or erased or resumed_here:
                 self._close_room(run, room)
@@ -172,7 +177,9 @@ class Eraser:
             erased = self.erasures.recent()
             for room in {conversation.room for conversation in some}:
                 if erased.touched([room], job.asked_at):
-                    self.jobs.add(job.person, SweepJob(room=room), lane=ERASE_LANE)
+                    theirs = (each for each in some if each.room == room and run.may_have_lines_in(each))
+                    lines = any(each.private or self.authors.mark(each).unswept for each in theirs)
+                    self.jobs.add(job.person, SweepJob(room=room, lines=lines), lane=ERASE_LANE)
             for conversation in some:
                 erase_from_inbox(self.work, conversation, job.person, erased)
                 for step in run.retractor.steps:
@@ -185,21 +192,64 @@ class Eraser:
             table = self.tables[kind.table]
             table.write_many(deletes=[Key.of(item) for item in table.query(kind.partition(person))])
 
-    def _erase_lines(self, run: _Run, page: list[Line], erased: set[Key]) -> None:
-        """Delete the person's lines and the answers to them, and add their keys to `erased`."""
-        conversation, person, found = page[0].conversation, run.person, []
-        for line in page:
-            # Imported answers name no askers, and older answers to a teammate name only the teammate.
-            answers_them = line.persona and line.reply_key in erased
-            if answers_them or person in (conversation.room, line.speaker.id, *line.askers):
-                found.append(line)
-                erased.add(line.key)
-        if not found:
-            return
-        room, doomed = conversation.room, [line.key for line in found]
+    def _erase_private_lines(self, run: _Run, conversations: Sequence[Conversation], erased: set[Key]) -> bool:
+        """Read a private room's conversations whole, and add the keys of what goes to `erased`."""
+        job, person = run.job, run.person
+        for conversation in conversations:
+            erase_from_inbox(self.work, conversation, person, self.erasures.recent())
+            after = int(job.after or 0) if conversation.key == job.conversation else 0
+            for page in batched(self.transcript.oldest_first(conversation, after=after, page=PAGE), PAGE):
+                for line in page:
+                    answers_them = line.persona and line.reply_key in erased  # Imported answers name no askers.
+                    if answers_them or person in (conversation.room, *line.people):
+                        erased.add(line.key)
+                if found := [line for line in page if line.key in erased]:
+                    self._erase_lines(run, found, page)
+                if run.is_out_of_time:
+                    run.note_progress(conversation.key, page[-1].key.sk)
+                    return False
+        return True
+
+    def _erase_group_lines(self, run: _Run, conversations: Sequence[Conversation], erased: set[Key]) -> bool:
+        """Find their lines in the index of authors, and add the keys to `erased`. What is left there is still to do."""
+        for conversation in conversations:
+            erase_from_inbox(self.work, conversation, run.person, self.erasures.recent())
+            for _ in self.authors.catch_up(conversation):
+                run.save_rest(None)
+                if run.is_out_of_time:
+                    return False
+        room = conversations[0].room
+        for entries in batched(self.authors.entries(run.person, room, page=PAGE), PAGE):
+            if self._erase_entries(run, room, entries, erased) and run.is_out_of_time:
+                return False
+        return True
+
+    def _erase_entries(self, run: _Run, room: int, entries: Sequence[AuthorEntry], erased: set[Key]) -> bool:
+        """Erase the lines that these entries name, and then the entries. Returns whether there were any lines."""
+        stored = {line.key: line for line in self.transcript.get_many(each.line for each in entries)}
+        theirs = [each for each in entries if each.line in stored and each.is_about(stored[each.line])]
+        gone = [each for each in entries if each.line not in stored]
+        for _, some in groupby(sorted(each.line for each in theirs), key=lambda key: key.pk):
+            found = [stored[key] for key in some]
+            self._erase_lines(run, found, self._lines_around(found[-1]))
+        erased.update(each.line for each in (*theirs, *gone))
+        run.retractor.index(room, [each.line for each in gone])  # A crash may have left them in the search index.
+        # An entry without a line or a tombstone stays, since an import may be about to write that line.
+        deleted = self.archive.get_many(keys.tombstone(each.line) for each in gone)
+        self.authors.remove(each for each in entries if each.line in stored or keys.tombstone(each.line) in deleted)
+        return bool(theirs)
+
+    def _lines_around(self, line: Line) -> Iterator[Line]:
+        before = self.transcript.newest_first(line.conversation, upto=line.seq, page=COMPARED_WITH)
+        after = self.transcript.oldest_first(line.conversation, after=line.seq, page=COMPARED_WITH)
+        return chain(islice(before, COMPARED_WITH), islice(after, COMPARED_WITH))
+
+    def _erase_lines(self, run: _Run, found: Sequence[Line], nearby: Iterable[Line]) -> None:
+        """Delete these lines of one conversation. Words that others have used `nearby` are not followed."""
+        person, room, doomed = run.person, found[0].conversation.room, [line.key for line in found]
         own, answers = ([line for line in found if bool(line.persona) is by_sol] for by_sol in (False, True))
         if room != person and own:
-            common = used_by_others(page, person)
+            common = used_by_others(nearby, person)
             said = [(line.sent_at, hashes_of(line.text) - common) for line in own]
             self._take_words(run, room, said)
             run.retractor.follow_summaries(room, frozenset[str]().union(*(each for _, each in said)), own[0].seq)

@@ -26,7 +26,7 @@ def kind_of(key: Key) -> Kind:
 class Vector:
     space: str
     """Hex digits that stand for the model and the size. Vectors of two spaces are never compared."""
-    values: tuple[float, ...]
+    values: Sequence[float]
     """Of unit length. An engine may keep only an approximation, and returns that."""
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
+from array import array
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -28,6 +29,8 @@ Progress = Callable[[int], None]
 """Told how many more items are done."""
 
 _BATCH = 256
+_SYNCED_AT_ONCE = 15_000
+"""So many changed entries share one write. The embedded engine rewrites each segment that a write touches."""
 _MEMORY_KINDS = [kind for kind in kinds.ALL if kind.indexed and kind is not kinds.LINE]
 _EMBEDDING_SHARE = 2 / 3
 """Of the time left. The rest is for writing."""
@@ -92,11 +95,12 @@ class Indexer:
         stored = (Key.of(item) for pk in partitions for item in self._archive.query(pk, page=1000))
         return [key for key in stored if key not in indexed]
 
-    async def orphans(self, room: int, deadline: Deadline) -> list[Key]:
+    async def orphans(self, room: int, deadline: Deadline, *, lines: bool) -> list[Key]:
         """The keys in a room's index whose item is gone, as after a crash between a deletion and its index job."""
 
         def find() -> list[Key]:
-            batches = takewhile(lambda _: deadline.remaining, batched(self._engine.keys(room), _BATCH))
+            indexed = (key for key in self._engine.keys(room) if lines or not kinds.LINE.holds(key))
+            batches = takewhile(lambda _: deadline.remaining, batched(indexed, _BATCH))
             return [key for keys in batches for key in set(keys) - set(self._archive.get_many(keys))]
 
         return await asyncio.to_thread(find)
@@ -104,24 +108,31 @@ class Indexer:
     async def _sync(self, keys: Collection[Key], work: _Pass) -> None:
         stored = await asyncio.to_thread(self._archive.get_many, keys)
         present = {key: item for key, item in stored.items() if _is_searched(item)}
-        for removed in batched(sorted(set(keys) - set(present)), _BATCH):
+        for removed in batched(sorted(set(keys) - set(present)), _SYNCED_AT_ONCE):
             await asyncio.to_thread(self._engine.write, [], removed)
         memories = [draft_memory(item) for key, item in present.items() if kind_of(key) != "line"]
         lines = self._lines_around(sorted({key for key in keys if kind_of(key) == "line"}))
-        await self._write_all(chain(memories, lines), work, lambda _: None)
+        await self._write_all(chain(memories, lines), work, lambda _: None, _SYNCED_AT_ONCE)
 
-    async def _write_all(self, drafts: Iterator[PendingEntry], work: _Pass, progress: Progress) -> None:
-        batches = batched(drafts, _BATCH)
+    async def _write_all(
+        self, drafts: Iterator[PendingEntry], work: _Pass, progress: Progress, at_once: int = _BATCH
+    ) -> None:
+        batches = batched(drafts, at_once)
         while batch := await asyncio.to_thread(lambda: next(batches, None)):
-            embeddings = await self._embeddings(batch, work)
-            documents = [replace(draft.entry, embedding=embeddings.get(draft.entry.key)) for draft in batch]
-            for listener in work.listeners:
-                await listener.indexing(documents)
+            documents = [each for some in batched(batch, _BATCH) for each in await self._finished(some, work)]
             await asyncio.to_thread(self._engine.write, documents)
             # Words that were edited or erased since we read them have just been written back.
             if changed := await asyncio.to_thread(self._changed_sources, batch):
                 await self._sync(changed, work)
             progress(len(batch))
+
+    async def _finished(self, drafts: Sequence[PendingEntry], work: _Pass) -> list[IndexEntry]:
+        """The entries with their vectors, once the listeners have heard of them."""
+        embeddings = {key: _packed(each) for key, each in (await self._embeddings(drafts, work)).items()}
+        documents = [replace(draft.entry, embedding=embeddings.get(draft.entry.key)) for draft in drafts]
+        for listener in work.listeners:
+            await listener.indexing(documents)
+        return documents
 
     async def _embeddings(self, drafts: Sequence[PendingEntry], work: _Pass) -> dict[Key, Embedding]:
         if not (embedder := self._embedder):
@@ -208,6 +219,11 @@ class Indexer:
 
     def _before(self, conversation: Conversation, seq: int, count: int) -> Iterator[Line]:
         return islice(self._transcript.newest_first(conversation, upto=seq - 1, page=count), count)
+
+
+def _packed(embedding: Embedding) -> Embedding:
+    """In an eighth of a tuple's memory, since thousands may wait for one write."""
+    return replace(embedding, vector=Vector(embedding.vector.space, array("f", embedding.vector.values)))
 
 
 def _is_searched(item: Item) -> bool:

@@ -65,7 +65,7 @@ def source_of(document: IndexEntry) -> Json:
         return source
     vector = document.embedding.vector
     return source | {
-        vector_field(vector): vector.values,
+        vector_field(vector): list(vector.values),
         "space": vector.space,
         "digest": document.embedding.digest,
         "packed": b64encode(struct.pack(f"<{len(vector.values)}f", *vector.values)).decode(),

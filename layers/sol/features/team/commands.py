@@ -2,18 +2,18 @@
 
 import asyncio
 from datetime import datetime
-from itertools import chain, islice, pairwise
+from itertools import chain, pairwise
 from zoneinfo import ZoneInfo
 
 from sol.commands.call import CommandCall, ModelRequest
 from sol.config.settings import Settings
+from sol.conversation.authors import Authors
 from sol.conversation.history import History, Period
 from sol.conversation.periods import past_period
 from sol.conversation.wording import format_day, format_time, plain_name, plain_text
 from sol.domain.audience import Audience
 from sol.domain.clock import DAY, HOUR, MINUTE
 from sol.features.team.history import Excerpt, HistoryReader
-from sol.features.team.overview import MAX_LINES
 from sol.features.team.records import TeamRecords, bearing_on
 from sol.models.catalog import Catalog
 
@@ -23,6 +23,7 @@ DEFAULT_DAYS = 7
 AWAY_SECONDS = HOUR
 JUST_BACK_SECONDS = 15 * MINUTE
 SHOWN = 30
+_LAST_LINES = 20
 CATCH_UP = (
     "{asker} asks what they missed. Sum up the material below for them: first what concerns them or waits for them, "
     "then decisions, changes of owner, promises and open questions. Leave out small talk. Give each point its link. "
@@ -31,7 +32,7 @@ CATCH_UP = (
 
 
 async def catchup(
-    call: CommandCall, history: History, reader: HistoryReader, catalog: Catalog, settings: Settings
+    call: CommandCall, history: History, authors: Authors, reader: HistoryReader, catalog: Catalog, settings: Settings
 ) -> str | ModelRequest:
     """Sum up what you missed, or all since a day"""
     zone, here = ZoneInfo(settings.timezone), call.conversation
@@ -44,7 +45,7 @@ async def catchup(
     tokens = next((model.limits.prompt_tokens for model in catalog.chain("chat", call.message.persona)), 0)
 
     def read() -> list[Excerpt]:
-        starts = {room: since or _last_spoke(call, history, room) for room in rooms}
+        starts = {room: since or _last_spoke(call, authors, room) for room in rooms}
         talk = {room: history.conversations(Audience.within(room)) for room in rooms}
         active = [room for room in rooms if any(history.newest_first(talk[room], Period(starts[room])))]
         chars = min(OVERVIEW_CHARS, tokens) // max(1, len(active))
@@ -61,10 +62,11 @@ async def catchup(
     return ModelRequest(text, "/catchup was used", tuple(key for each in parts for key in each.lines))
 
 
-def _last_spoke(call: CommandCall, history: History, room: int) -> int:
+def _last_spoke(call: CommandCall, authors: Authors, room: int) -> int:
     """When the caller last spoke before being away. "I'm back", just before the command, does not count."""
-    lines = history.newest_first(history.conversations(Audience.within(room)), Period())
-    times, last = (line.sent_at for line in islice(lines, MAX_LINES) if line.speaker == call.message.speaker), None
+    person = call.message.speaker.id
+    entries = authors.entries(person, room, newest_first=True, page=_LAST_LINES) if person else ()
+    times, last = (each.said_at for each in entries if each.said_at), None
     for later, earlier in pairwise(chain([int(call.now)], times)):
         last = last or earlier
         if later - earlier > AWAY_SECONDS:
