@@ -1,9 +1,9 @@
-"""A team that is in Slack as well as in Telegram, for the tests of history."""
+"""A team that is in Slack as well as in Telegram, and speaks in Slack's own ids, as exports do."""
 
 import asyncio
+from functools import partial
 
 from sol.app.core import FEATURES
-from sol.aws.http import http_event
 from sol.channels.native_ids import NativeIds
 from sol.channels.slack.ids import SlackIds, message_id
 from sol.channels.slack.operating import connect
@@ -13,6 +13,7 @@ from sol.conversation.transcript import Transcript
 from sol.domain.ids import Conversation
 from sol.wiring.lifecycle import Report, Target
 from tests.support.slack import Slack
+from tests.support.slack_team import post_request
 from tests.support.team import Team
 
 ANA, BO, CY, SOL = "U0ANA", "U0BO", "U0CY", "U0SOL"
@@ -46,12 +47,8 @@ class TwoServices(Team):
         super().close()
 
     def deliver(self):
-        def post(headers, body):
-            answer = self.stack.invoke("slack", http_event("POST /slack/{persona}", {"persona": "sol"}, headers, body))
-            return answer["statusCode"], answer["body"]
-
         super().deliver()
-        self.slack.deliver("sol", post)
+        self.slack.deliver("sol", partial(post_request, self.stack, "sol"))
 
 
 def number(team, slack_id):

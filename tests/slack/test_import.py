@@ -3,6 +3,7 @@
 import json
 import unicodedata
 import zipfile
+from collections import Counter
 from contextlib import closing
 from itertools import count
 
@@ -12,6 +13,7 @@ from rich.progress import Progress
 from sol.conversation.importer import ChatWriter
 from sol.conversation.past import PastChat, PastMessage
 from sol.conversation.tombstones import Tombstones
+from sol.conversation.transcript import Transcript
 from sol.domain.errors import OperatorError
 from sol.domain.ids import Conversation
 from sol.domain.messages import Speaker
@@ -151,7 +153,7 @@ def test_records_of_edits_and_deletions_are_applied_even_to_an_earlier_import(te
         said(25, "", subtype="message_deleted", original_ts=ts(7), deleted_ts=ts(25), previous={"text": "oops"}),
         said(26, "oops, of a message that is not here", subtype="message_changed", original_ts=ts(8)),
     ]
-    load(team, export(new))
+    assert load(team, export(new))[0].endswith(", 3 removed as deleted")
     load(team, export([*old, said(7, "oops")]))
     assert (texts(team), texts(team, thread=ts(4))) == (["one, at last", "two, changed", "as it stands"], ["re"])
     assert "oops" not in team.stored("archive")
@@ -328,6 +330,22 @@ def test_learning_reads_a_thread_together_with_its_channel(team, capsys):
     assert "Learning from 2 messages on 1 days" in capsys.readouterr().out
     assert "which database do we take?" in team.prompts(RECORDS)[0]
     assert "The team uses Postgres" in command(team, CY, "decisions")[-1]
+
+
+@pytest.mark.long
+def test_a_thread_is_read_only_for_the_days_that_it_has_lines(team, monkeypatch):
+    days = [day * 86_400 for day in range(12)]
+    load(team, export([said(at + reply, "words", thread=at) for at in days for reply in (0, 1)]))
+    read, original = Counter(), Transcript.oldest_first
+
+    def counted(self, conversation, **span):
+        read[conversation.topic] += 1
+        return original(self, conversation, **span)
+
+    monkeypatch.setattr(Transcript, "oldest_first", counted)
+    import_._learn(team.stack.operator, [number(team, TEAM)], yes=True)
+    assert len(team.provider.asked(RECORDS)) == len(days)
+    assert max(times for topic, times in read.items() if topic) < len(days) / 2
 
 
 @pytest.mark.long

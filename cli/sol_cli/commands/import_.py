@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -29,6 +30,8 @@ from sol_cli.importing.learning import HistoryLearner
 from sol_cli.importing.reader import locate, read_chats
 from sol_cli.operating.asking import confirm
 
+Result = tuple[ExportedChat, PastChat | None, Stored]
+
 
 def run(path: Path, owner: int | None, stack: str | None, *, learn: bool = False, yes: bool = False) -> None:
     path = locate(path)
@@ -43,34 +46,31 @@ def run(path: Path, owner: int | None, stack: str | None, *, learn: bool = False
             _learn(runtime, sorted({home.conversation.room for _, home, _ in results if home}), yes=yes)
 
 
-def store(
-    runtime: Runtime, path: Path, owner: int | None, bars: Progress
-) -> list[tuple[ExportedChat, PastChat | None, Stored]]:
+def store(runtime: Runtime, path: Path, owner: int | None, bars: Progress) -> list[Result]:
     reading = bars.add_task("Reading", total=None)
     request = Request(runtime, path, owner, lambda done, total: bars.update(reading, completed=done, total=total))
     with read_chats(request) as chats:
         advance = _bar(bars, "Storing", sum(chat.size for chat in chats))
+        changes = cache(lambda: Instance(runtime).app().get(MessageChanges))
         try:
-            _remove_deleted(runtime, chats)
-            return [(chat, chat.home, _store_chat(runtime, chat, advance)) for chat in chats]
+            return [_store_chat(runtime, chat, changes, advance) for chat in chats]
         except AWS_ERRORS as error:
             raise OperatorError(f"storing failed: {error}. Run the same import again to resume.") from None
 
 
-def _remove_deleted(runtime: Runtime, chats: Sequence[ExportedChat]) -> None:
-    """Treat each deletion that the export shows as if Sol had been told of it."""
-    changes = cache(lambda: Instance(runtime).app().get(MessageChanges))
-    for chat in chats:
-        for message_id in chat.deleted:
-            assert chat.home
-            job = DeleteJob(conversation=chat.home.conversation.key, message_id=message_id)
-            changes().delete(changes().find(job))
-
-
-def _store_chat(runtime: Runtime, chat: ExportedChat, advance: Callable[[int], None]) -> Stored:
+def _store_chat(
+    runtime: Runtime, chat: ExportedChat, changes: Callable[[], MessageChanges], advance: Callable[[int], None]
+) -> Result:
+    """Each deletion that the export shows is treated as if Sol had been told of it. Then the messages are stored."""
     if not chat.home:
-        return Stored()
-    return ChatWriter(runtime.table("archive"), chat.home).store(chat.messages, lambda count, _: advance(count))
+        return chat, None, Stored()
+    removed = 0
+    for message_id in chat.deleted:
+        job = changes().find(DeleteJob(conversation=chat.home.conversation.key, message_id=message_id))
+        changes().delete(job)
+        removed += len(job.lines)
+    stored = ChatWriter(runtime.table("archive"), chat.home).store(chat.messages, lambda count, _: advance(count))
+    return chat, chat.home, replace(stored, removed=removed)
 
 
 def _index(runtime: Runtime, results: Sequence[Stored], bars: Progress, stack: str | None) -> None:
@@ -78,26 +78,16 @@ def _index(runtime: Runtime, results: Sequence[Stored], bars: Progress, stack: s
     conversations: dict[Conversation, None] = {each: None for stored in results for each in stored.conversations}
     reindex = f"sol reindex --stack {stack}" if stack else "sol reindex"
 
-    async def sync(sol: Container) -> NoAnswer | None:
-        failure = None
-        for conversation in conversations:
-            try:
-                await sol.get(Indexer).sync_conversation(conversation, advance)
-            except NoAnswer as error:
-                # Only vectors are missing, so the other conversations can still get their keywords.
-                failure = error
-        return failure
-
     try:
-        failure = Instance(runtime).run(sync)
+        Instance(runtime).run(lambda sol: sol.get(Indexer).sync_conversations(conversations, advance))
+    except NoAnswer as failure:
+        raise OperatorError(
+            f"the messages are stored and found by keyword, but embedding failed: {failure}. Run `{reindex}` to finish."
+        ) from None
     except (EngineFailed, OperatorError, *AWS_ERRORS) as error:
         raise OperatorError(
             f"the messages are stored, but indexing failed: {error}. Run `{reindex}` to make them searchable."
         ) from None
-    if failure:
-        raise OperatorError(
-            f"the messages are stored and found by keyword, but embedding failed: {failure}. Run `{reindex}` to finish."
-        )
     wait_until_searchable(runtime)
 
 
@@ -144,4 +134,6 @@ def _summary(chat: ExportedChat, stored: Stored) -> str:
     if not chat.home:
         return f"{name}: {chat.note}"
     counts = f"{stored.added:,} added, {stored.known:,} already there, {chat.silent:,} service or empty"
-    return f"{name} ({chat.note}): {counts}" + (f", {stored.erased:,} left out as erased" if stored.erased else "")
+    counts += f", {stored.erased:,} left out as erased" if stored.erased else ""
+    counts += f", {stored.removed:,} removed as deleted" if stored.removed else ""
+    return f"{name} ({chat.note}): {counts}"

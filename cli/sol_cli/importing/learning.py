@@ -4,11 +4,11 @@ It goes a day at a time, oldest first, and stores its progress after each model 
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, tzinfo
-from itertools import groupby
 
 from sol.aws import keys
 from sol.aws.table import Table
@@ -20,6 +20,7 @@ from sol.conversation.transcript import Line
 from sol.domain.audience import Audience
 from sol.domain.clock import MINUTE, Deadline
 from sol.domain.errors import OperatorError, OutOfDate
+from sol.domain.ids import Conversation
 from sol.features.team.digests import PIECE_TOKENS, DigestWriter
 from sol.features.team.extractor import RecordExtractor, line_tokens
 from sol.features.team.learning import read_later
@@ -42,6 +43,8 @@ REPLY_TOKENS = 400
 class DayOfWork:
     room: int
     day: date
+    conversations: Sequence[Conversation]
+    """Those with lines on that day. A Slack channel has thousands of others, one for each thread."""
     lines: int
     """Those that records are still to be drawn from."""
     calls: int
@@ -84,7 +87,9 @@ class HistoryLearner:
 
     async def _learn(self, work: DayOfWork) -> None:
         sol, progress = self._sol, keys.learned_history(work.room, work.day)
-        lines, done = self._unheard(work.room, work.day, sol.get(DigestWriter).lines_of(work.room, work.day))
+        lines, done = self._unheard(
+            work.room, work.day, sol.get(DigestWriter).lines_of(work.room, work.day, work.conversations)
+        )
         while batch := sol.get(RecordExtractor).first_batch(lines[done:]):
             stored, unread = await sol.get(RecordExtractor).extract_in_parts(batch, Deadline.after(CALL_SECONDS))
             read_later(sol.get(MemoryJobs), work.room, unread)
@@ -93,13 +98,16 @@ class HistoryLearner:
             done += len(batch)
             self._archive.put(progress, {"lines": len(lines), "done": done})
         if work.day < self._today:
-            await sol.get(DigestWriter).write(work.room, work.day, Deadline.after(CALL_SECONDS))
+            await sol.get(DigestWriter).write(work.room, work.day, Deadline.after(CALL_SECONDS), work.conversations)
 
     def _days(self, room: int) -> Iterator[DayOfWork]:
         sol = self._sol
-        history = sol.get(History).oldest_first(sol.get(History).conversations(Audience.within(room)), Period())
-        for day, group in groupby(history, key=lambda line: day_of(line, self._zone)):
-            everything = list(group)
+        active: dict[date, list[Conversation]] = defaultdict(list)
+        for conversation in sol.get(History).conversations(Audience.within(room)):
+            for day in {day_of(line, self._zone) for line in sol.get(History).oldest_first([conversation], Period())}:
+                active[day].append(conversation)
+        for day, conversations in sorted(active.items()):
+            everything = sol.get(DigestWriter).lines_of(room, day, conversations)
             lines, done = self._unheard(room, day, everything)
             left, calls, tokens = len(lines) - done, 0, 0
             while batch := sol.get(RecordExtractor).first_batch(lines[done:]):
@@ -109,11 +117,11 @@ class HistoryLearner:
             if day < self._today and not sol.get(DigestWriter).is_up_to_date(room, day, everything):
                 size = sum(map(line_tokens, everything))
                 calls, tokens = calls + math.ceil(size / PIECE_TOKENS), tokens + size
-            yield DayOfWork(room, day, left, calls, tokens)
+            yield DayOfWork(room, day, conversations, left, calls, tokens)
 
     def _unheard(self, room: int, day: date, lines: Sequence[Line]) -> tuple[list[Line], int]:
         """A day's lines that live learning leaves out, and how many of them are done. A day that grew starts again."""
-        entries = {entry.conversation: entry for entry in self._sol.get(Directory).entries(room)}
+        entries = self._sol.get(Directory).entries_of({line.conversation for line in lines})
 
         def is_unheard(line: Line) -> bool:
             entry = entries[line.conversation]

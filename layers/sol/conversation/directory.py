@@ -95,6 +95,10 @@ class Directory:
         prefix = "" if room is None else f"{room}:"
         return map(DirectoryEntry.of, self._archive.query(kinds.DIRECTORY.partition(), prefix=prefix))
 
+    def entries_of(self, conversations: Iterable[Conversation]) -> dict[Conversation, DirectoryEntry]:
+        items = self._archive.get_many(map(keys.directory_entry, conversations)).values()
+        return {entry.conversation: entry for entry in map(DirectoryEntry.of, items)}
+
     def title(self, room: int) -> str:
         return next((entry.title for entry in self.entries(room) if entry.title), "")
 
@@ -112,9 +116,8 @@ class Directory:
             self._archive.update(key, named if rename else {}, defaults={} if rename else named)
 
     def topic_names(self, conversations: Iterable[Conversation]) -> dict[Conversation, str]:
-        wanted = [keys.directory_entry(each) for each in conversations if each.topic and not each.private]
-        entries = map(DirectoryEntry.of, self._archive.get_many(wanted).values())
-        return {entry.conversation: entry.topic_name for entry in entries}
+        entries = self.entries_of(each for each in conversations if each.topic and not each.private)
+        return {conversation: entry.topic_name for conversation, entry in entries.items()}
 
     def repository(self, conversation: Conversation) -> str | None:
         """The repository that /code chose."""

@@ -36,6 +36,8 @@ class Stored:
     known: int = 0
     erased: int = 0
     """Left out, because they were erased or deleted here."""
+    removed: int = 0
+    """Lines that Sol had, and that the export shows as deleted."""
 
 
 @dataclass

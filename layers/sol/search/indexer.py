@@ -4,7 +4,7 @@ import asyncio
 from abc import ABC, abstractmethod
 from array import array
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, groupby, islice, takewhile
 
@@ -73,8 +73,12 @@ class Indexer:
         work.finish()
 
     async def sync_conversation(self, conversation: Conversation, progress: Progress) -> None:
+        await self.sync_conversations([conversation], progress)
+
+    async def sync_conversations(self, conversations: Iterable[Conversation], progress: Progress) -> None:
+        """Short conversations, such as threads, share their writes and their requests for vectors."""
         work = _Pass()
-        await self._write_all(self._lines(conversation), work, progress)
+        await self._write_all(chain.from_iterable(map(self._lines, conversations)), work, progress)
         work.finish()
 
     async def rebuild(self, progress: Progress) -> None:

@@ -17,7 +17,7 @@ from sol.conversation.transcript import Line
 from sol.conversation.wording import Link, format_row, in_pieces, without_file
 from sol.domain.audience import Audience
 from sol.domain.clock import Deadline
-from sol.domain.ids import MessageAddress
+from sol.domain.ids import Conversation, MessageAddress
 from sol.models.catalog import Catalog
 from sol.models.chain import Models
 from sol.models.errors import NoAnswer
@@ -89,9 +89,9 @@ class DigestWriter:
     catalog: Catalog
     zone: tzinfo
 
-    async def write(self, room: int, day: date, deadline: Deadline) -> None:
+    async def write(self, room: int, day: date, deadline: Deadline, among: Sequence[Conversation] = ()) -> None:
         """Make a day's digest match its lines. If it does already, no model is called. Raises NoAnswer."""
-        while not self.is_up_to_date(room, day, lines := self.lines_of(room, day)):
+        while not self.is_up_to_date(room, day, lines := self.lines_of(room, day, among)):
             self.digests.remove(room, day)
             if not self._wants_digest(lines) or not (text := await self._summarise(day, lines, deadline)):
                 return
@@ -101,8 +101,9 @@ class DigestWriter:
             # The loop then reads the lines again, in case one was erased or edited while the model was writing.
             self.digests.put(digest, frozenset(person for line in lines for person in line.people))
 
-    def lines_of(self, room: int, day: date) -> list[Line]:
-        conversations = self.history.conversations(Audience.within(room))
+    def lines_of(self, room: int, day: date, among: Sequence[Conversation] = ()) -> list[Line]:
+        """`among` names the conversations that have lines that day, which saves a read of each other one."""
+        conversations = among or self.history.conversations(Audience.within(room))
         return list(self.history.oldest_first(conversations, Period.of_day(day, self.zone)))
 
     def is_up_to_date(self, room: int, day: date, lines: Sequence[Line]) -> bool:
