@@ -307,6 +307,7 @@ def test_an_export_that_is_not_wholly_understood_names_the_cause_and_stores_noth
         (with_day([said(2, "x", ts="9999999999.000000")]), "impossible date"),
         (with_day([said(2, {"no": "words"})]), "something other than words"),
         (with_day([said(2, "x" * 5_000_000)]), "more than 4,000,000 characters"),
+        (export([]) | {"groups.json": [{"id": SECRET, "name": "team"}]}, "the name of another chat"),
         (export([]) | {"channels.json": [{"id": "D0PAIR", "name": "team"}]}, "channels.json: entry 1: no id"),
         (export([]) | {"channels.json": [{"id": UNLISTED, "name": "other"}]}, r"none of its channels, such as C0OTHER"),
     ]

@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
+from pathlib import PurePosixPath
 
 from sol.app.instance import Instance
 from sol.channels.slack.apps import Apps
@@ -72,6 +73,7 @@ class _Reader:
         self._files = files
         self._spool = spool
         self._chats: dict[str, _Chat] = {}
+        self._folders: dict[PurePosixPath, str] = {}
         self._names: dict[str, str] = {}
         self._counts: Counter[tuple[str, bool]] = Counter()
         """Each chat's entries, by whether they say something."""
@@ -112,7 +114,10 @@ class _Reader:
             raise Unusable("no id and name of a channel")
         members = frozenset(map(str, entry.values("members"))) if is_dm else frozenset()
         chat = self._chats.setdefault(chat_id, _Chat(chat_id, name, file.name.name, members, []))
-        chat.days.extend(self._files.days(file, chat_id if is_dm else name) or self._files.days(file, chat_id))
+        days = self._files.days(file, chat_id if is_dm else name) or self._files.days(file, chat_id)
+        if days and self._folders.setdefault(days[0].name.parent, chat_id) != chat_id:
+            raise Unusable("the name of another chat, so that their messages cannot be told apart")
+        chat.days.extend(days)
         # Those who read a mention of a private channel may not be in it, so its name is not given.
         if file.name.name == "channels.json" and not entry.flag("is_private"):
             self._names[chat_id] = name
