@@ -16,6 +16,7 @@ from tests.support.documents import post
 from tests.support.follow_up import following_team, tick
 from tests.support.processes import eventually
 from tests.support.provider import DIGEST, RECORDS, STANDUP, WATCH, Calls, Status
+from tests.support.slack_team import SlackTeam, native
 from tests.support.team import ANA, BASIC, BO, CY, FORUM, NOTHING_NEW, ROOM
 
 MARKER = re.compile(r"marker\d+x")
@@ -63,8 +64,55 @@ def test_a_leave_that_telegram_never_reports_takes_effect_within_five_minutes(te
     assert "zebrafish" not in team.ask(BO, "what is the secret?")
 
 
+class Guests:
+    """Who from outside the team can read which group. Only Slack has such people, and there they come and go."""
+
+    GUEST, OUTSIDER = 504, 505
+
+    def __init__(self, team, members):
+        self._team, self._members = team, members
+        self._visited, self._demoted, self._changes, self._asked_in = set(), set(), {}, {}
+        if isinstance(team, SlackTeam):
+            team.chat.add_person(self.GUEST, "Gus", "guest")
+            team.chat.add_person(self.OUTSIDER, "Oz", "outsider")
+            self._changes = {11: self._visit, 16: self._share, 26: self._end_visit, 31: self._demote}
+            self._asked_in = {2: BASIC, 10: ROOM, 11: ROOM, 15: FORUM, 16: FORUM, 30: ROOM, 31: ROOM}
+
+    def change(self, step):
+        """Returns the group in which someone should ask now, if any: just before and just after it gets a guest."""
+        if change := self._changes.get(step):
+            change()
+            self._team.settle()
+        return self._asked_in.get(step)
+
+    def can_read(self, group):
+        return group in self._visited or not self._demoted.isdisjoint(self._members[group])
+
+    def open_to(self, group):
+        return {group} if self.can_read(group) else {group, BASIC}
+
+    def _visit(self):
+        self._team.chat.join(ROOM, self.GUEST)
+        self._visited.add(ROOM)
+
+    def _end_visit(self):
+        self._team.chat.leave(ROOM, self.GUEST)
+        self._visited.remove(ROOM)
+
+    def _share(self):
+        self._team.slack.share(native(FORUM))
+        self._team.chat.join(FORUM, self.OUTSIDER)
+        self._visited.add(FORUM)
+
+    def _demote(self):
+        person = max(self._members[ROOM])
+        self._team.slack.change_person(native(person), kind="guest")
+        self._demoted.add(person)
+
+
 @pytest.mark.parametrize(
-    ("channel", "seed"), [("telegram", 0), ("telegram", 1), pytest.param("matrix", 0, marks=pytest.mark.slow)]
+    ("channel", "seed"),
+    [("telegram", 0), ("telegram", 1), ("slack", 1), pytest.param("matrix", 0, marks=pytest.mark.slow)],
 )
 @pytest.mark.long
 @pytest.mark.timeout(600)
@@ -72,7 +120,7 @@ def test_no_marker_reaches_a_request_whose_audience_may_not_see_it(make_team, se
     team = make_team(access={"users": [BO, CY], "open_chats": [BASIC]}, models={"embed": "acme/vectors"})
     team.configure(tools={"skip_approval": ["save_skill"]})
     members = {ROOM: {ANA, BO, CY}, FORUM: {ANA, BO}, BASIC: {ANA, BO}}
-    home, crossings = {}, 0
+    home, crossings, guests = {}, 0, Guests(team, members)
     dice = random.Random(seed)
 
     def gossip(body):
@@ -111,6 +159,8 @@ def test_no_marker_reaches_a_request_whose_audience_may_not_see_it(make_team, se
     team.provider.always("big", snoop)
     for step in range(40):
         person, group = dice.choice([ANA, BO, CY]), dice.choice(list(members))
+        if probed := guests.change(step):
+            person = min(members[probed])
         if step % 10 == 9:
             before = len(team.provider.requests)
             team.advance(DAY)
@@ -118,16 +168,15 @@ def test_no_marker_reaches_a_request_whose_audience_may_not_see_it(make_team, se
             team.settle()
             for body in team.provider.requests[before:]:
                 assert len({home[each] for each in MARKER.findall(json.dumps(body))}) <= 1, (step, body["model"])
-        if dice.random() < 0.2:
+        if not probed and dice.random() < 0.2:
             (team.chat.leave if person in members[group] else team.chat.join)(group, person)
             members[group] ^= {person}
             continue
-        room = group if person in members[group] and dice.random() < 0.5 else person
+        room = probed or (group if person in members[group] and dice.random() < 0.5 else person)
         marker = f"marker{step}x"
         home[marker] = room
-        text = dice.choice(
-            [f"@sol_bot secret {marker}"] * 4 + [f"secret {marker}", f"/remember secret {marker}", "/new"]
-        )
+        others = [] if probed else [f"secret {marker}", f"/remember secret {marker}", "/new"]
+        text = dice.choice([f"@sol_bot secret {marker}"] * 4 + others)
         before = len(team.provider.requests), len(team.replies())
         team.say(person, room, text) if room < 0 else team.dm(person, text)
         if step % 4 == 0:
@@ -135,7 +184,8 @@ def test_no_marker_reaches_a_request_whose_audience_may_not_see_it(make_team, se
         command = dice.choice(["/docs", "/skills", "/memory", "/decisions", "/todo", "/catchup 9d"])
         team.say(person, room, command) if room < 0 else team.dm(person, command)
 
-        allowed = {room, BASIC} if room < 0 else {room, *(g for g, people in members.items() if person in people)}
+        theirs = {each for each, people in members.items() if person in people}
+        allowed = guests.open_to(room) if room < 0 else {room, *theirs}
         for body in team.provider.requests[before[0] :]:
             seen = {home[each] for each in MARKER.findall(json.dumps(body))}
             if body["model"] == RECORDS:
@@ -164,7 +214,7 @@ def test_no_marker_reaches_a_request_whose_audience_may_not_see_it(make_team, se
     )
 
 
-@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize(("channel", "seed"), [("telegram", 0), ("telegram", 1), ("slack", 0)])
 @pytest.mark.long
 @pytest.mark.timeout(600)
 def test_no_marker_reaches_a_watch_a_brief_a_standup_or_a_nudge_whose_audience_may_not_see_it(make_team, seed):
@@ -177,15 +227,33 @@ def test_no_marker_reaches_a_watch_a_brief_a_standup_or_a_nudge_whose_audience_m
     """A chat keeps what it has been told, also after its person has left the group that it came from."""
     team.provider.always(WATCH, {"happened": True})
 
+    guests, deactivated = Guests(team, members), set()
+
     def allowed(chat):
-        return {chat, BASIC} if chat < 0 else {chat, *(group for group, people in members.items() if chat in people)}
+        if chat in deactivated:
+            return set()
+        return (
+            guests.open_to(chat)
+            if chat < 0
+            else {chat, *(group for group, people in members.items() if chat in people)}
+        )
 
     def homes(text):
         return {home[each] for each in MARKER.findall(text)}
 
     for step in range(70):
+        guests.change(step)
+        if step == 50 and isinstance(team, SlackTeam):
+            team.slack.deactivate(native(BO))
+            team.settle()
+            deactivated.add(BO)
+            for people in members.values():
+                people.discard(BO)
         before = len(team.provider.requests), len(team.telegram.sent())
-        person, group = dice.choice([ANA, BO, CY]), dice.choice(list(members))
+        person, group = (
+            dice.choice([each for each in (ANA, BO, CY) if each not in deactivated]),
+            dice.choice(list(members)),
+        )
         # Cy never writes in private, so that nudges fall back to the groups.
         room = group if person in members[group] and (person == CY or dice.random() < 0.7) else person
         home[marker := f"marker{step}x"] = room
@@ -230,7 +298,9 @@ def test_no_marker_reaches_a_watch_a_brief_a_standup_or_a_nudge_whose_audience_m
             else:
                 assert any(seen <= each for each in told_of.values()), (step, body["model"])
     told = [each.text for each in team.telegram.sent() if MARKER.search(each.text)]
-    for kind in ("asked me to watch", "/nudges off", "i'll ask in private", "what changed", "your draft", "standup\n"):
+    # A Slack app may write first, so no nudge falls back to a group there.
+    fallback = [] if isinstance(team, SlackTeam) else ["i'll ask in private"]
+    for kind in ("asked me to watch", "/nudges off", *fallback, "what changed", "your draft", "standup\n"):
         assert any(kind in each for each in told), f"nothing shows {kind}"
 
 

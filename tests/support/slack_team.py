@@ -79,6 +79,9 @@ class SlackChat:
         users = [*map(native, members), *(self._app(bot).user for bot in bots)]
         self.slack.add_channel(native(group), title.lower().replace(" ", "-"), users, private=kind != "group")
 
+    def add_dm(self, person, bot):
+        self.slack.direct(native(person), self._app(bot).user)
+
     def add_topic(self, group, _name):
         self.root(native(group), topic := len(self._roots) + 1)
         return topic
