@@ -14,7 +14,7 @@ import tests.conftest  # noqa: F401 - first, since it takes real credentials out
 from sol.aws.telemetry import logger
 from tests.faults.checks import CHECKS
 from tests.faults.report import report
-from tests.faults.run import run
+from tests.faults.run import TEAMS, run
 
 
 def main():
@@ -24,7 +24,8 @@ def main():
         formatter_class=argparse.ArgumentDefaultsHelpFormatter,
     )
     parser.add_argument("--seed", type=int, default=1, help="picks the traffic and the faults")
-    parser.add_argument("--updates", type=int, default=2000, help="updates that Telegram sends, repeats aside")
+    parser.add_argument("--channel", choices=TEAMS, default="telegram", help="the chat service")
+    parser.add_argument("--updates", type=int, default=2000, help="updates that people cause, repeats aside")
     parser.add_argument("--conversations", type=int, default=50, help="half of them are DMs")
     parser.add_argument("--log", type=Path, default=Path("faults.log"), help="gets Sol's log, and each fault")
     options = parser.parse_args()
@@ -42,7 +43,7 @@ def main():
     logger.registered_handler.setStream(log)
     started = time.monotonic()
     with log, redirect_stdout(log), TemporaryDirectory() as folder:
-        result = run(Path(folder), options.seed, options.updates, options.conversations)
+        result = run(Path(folder), options.seed, options.updates, options.conversations, options.channel)
     findings = {name: check(result.evidence) for name, check in CHECKS.items()}
     print(report(result, findings))
     print(f"\n{time.monotonic() - started:.0f} s. The log is in {options.log}.")

@@ -42,7 +42,7 @@ def fates(evidence):
         for question in questions:
             later = (post for (asked, _), post in arrivals.items() if asked > question.position)
             # An answer to a burst is also about the later questions in it, but overtakes none of them.
-            later = (post for post in later if question.canary not in post.answers)
+            later = (post for post in later if question.canary not in post.answers and not question.late)
             overtaker = min(later, key=lambda post: post.position, default=None)
             found[question] = _fate(evidence, question, questions, sent, overtaker)
     return found
@@ -170,7 +170,7 @@ def _surplus_notices(evidence, questions, sent):
     presses = sum(question.canary in evidence.presses for question in questions)  # Each may fail as well.
     for post in sent:
         if answered := [question.position for question in waiting if question.canary in post.answers]:
-            waiting = [question for question in waiting if question.position >= max(answered)]
+            waiting = [question for question in waiting if question.position >= max(answered) or question.late]
         elif post.tells_of_failure and not post.marked:
             if waiting and waiting[0].position < post.position:
                 waiting.pop(0)
@@ -183,6 +183,7 @@ def _surplus_notices(evidence, questions, sent):
 def out_of_order(evidence):
     found = []
     for questions, sent in evidence.threads():
+        questions = [question for question in questions if not question.late]
         order = {question.canary: question.position for question in questions}
         answers = dict.fromkeys(_arrivals(questions, sent).values())
         # Each part of a burst's answer is about all of the burst, so only the first is held to the order within it.

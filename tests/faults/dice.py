@@ -11,14 +11,16 @@ from sol.aws.telemetry import logger
 class Kind(Enum):
     """What the report calls it, and the mean number of chances from one to the next."""
 
-    UPDATE_REPEATED = "Telegram delivers an update again", 10
+    UPDATE_REPEATED = "the chat service delivers an update again", 10
+    MENTION_REPEATED = "Slack reports a mention a second time, as app_mention", 2
+    EVENT_DELAYED = "Slack gets an event through only at its retry a minute later", 40
     MESSAGE_REPEATED = "SQS delivers a finished message again", 25
     KILLED_BEFORE_AWS = "killed before an AWS call", 700
     KILLED_AFTER_AWS = "killed after an AWS call", 700
     KILLED_BEFORE_MODEL = "killed before a model call", 100
     KILLED_AFTER_MODEL = "killed after a model call", 100
-    KILLED_BEFORE_TELEGRAM = "killed before a Telegram call", 40
-    KILLED_AFTER_TELEGRAM = "killed after a Telegram call", 40
+    KILLED_BEFORE_CHAT = "killed before a call to the chat service", 40
+    KILLED_AFTER_CHAT = "killed after a call to the chat service", 40
     OVERTAKEN = "other workers run during a model call", 15
     FROZEN = "a turn freezes past its lease, then goes on", 700
     THROTTLED = "AWS throttles 1 to 6 calls in a row", 250
@@ -27,8 +29,8 @@ class Kind(Enum):
     MODEL_REFUSES = "a model answers 429 or 503", 25
     MODEL_BREAKS = "a model works, then fails", 40
     MODEL_OUTAGE = "a model call meets an outage of all models", 150
-    FLOOD_WAIT = "Telegram asks for a flood wait", 25
-    TELEGRAM_FAILS = "Telegram answers 502, or hangs up", 25
+    FLOOD_WAIT = "the chat service asks for a flood wait", 25
+    CHAT_FAILS = "the chat service fails, or hangs up", 25
     SEARCH_OUTAGE = "a search or an index write meets an outage", 60
     ASKER_LEAVES = "the asker leaves a group while the model thinks", 110
     ASKER_REMOVED = "the asker is removed while the model thinks", 110
@@ -37,6 +39,11 @@ class Kind(Enum):
     def __init__(self, label, chances):
         self.label = label
         self.chances = chances
+
+
+def kinds_on(channel):
+    only_on_slack = (Kind.MENTION_REPEATED, Kind.EVENT_DELAYED)
+    return [kind for kind in Kind if channel == "slack" or kind not in only_on_slack]
 
 
 class Dice:

@@ -1,4 +1,4 @@
-"""What Telegram and the provider saw. Sol's own files are only searched for erased words and for alerts."""
+"""What the chat service and the provider saw. Sol's own files are only searched for erased words and for alerts."""
 
 import math
 import re
@@ -40,6 +40,8 @@ class Post:
     """Who asks, or whom a bot answers."""
     met_the_cap: bool = False
     """Whether it has the reaction that says that the budget is used up."""
+    late: bool = False
+    """Whether Slack had to retry it. Later messages did not wait for it, so it has no place in their order."""
 
     @property
     def thread(self):
@@ -52,7 +54,7 @@ class Post:
 
     @property
     def marked(self):
-        return self.text.endswith(REPEAT_MARK)
+        return self.text.endswith(REPEAT_MARK.strip())
 
     @property
     def finished(self):
@@ -114,15 +116,12 @@ class Evidence:
     records: int = 0
 
     @classmethod
-    def gather(cls, team, traffic, model, signed, daily_micros, alerts, caller_tasks):
-        telegram = team.telegram
-        history = (each for chat in (*traffic.people, *traffic.groups) for each in telegram.history(chat))
+    def gather(cls, team, traffic, model, signed, daily_micros, alerts, caller_tasks, shown, late):
+        history = (each for chat in (*traffic.people, *traffic.groups) for each in team.chat.history(chat))
         messages = [each for each in history if each.text and each.thread != ERASE_TOPIC]
         forgetting = [each for each in messages if "/forget" in (each.text, each.reply_to and each.reply_to.text)]
         messages = [each for each in messages if each not in forgetting]
-        posts = [_post(position, each, traffic.speakers) for position, each in enumerate(messages)]
-        calls = (call for call in telegram.calls if "text" in call.params and "chat_id" in call.params)
-        shown = [(call.params["chat_id"], call.params["text"], call.time) for call in calls]
+        posts = [_post(position, each, traffic.speakers, each in late) for position, each in enumerate(messages)]
         files = (path for path in team.folder.rglob("*") if path.is_file())
         stored = {
             str(path): set(PERSONAL.findall(unpacked(path.name, path.read_bytes()).decode("latin-1"))) for path in files
@@ -181,6 +180,11 @@ class Evidence:
         return threads.values()
 
 
+def shown_on_telegram(telegram):
+    calls = (call for call in telegram.calls if "text" in call.params and "chat_id" in call.params)
+    return [(call.params["chat_id"], call.params["text"], call.time) for call in calls]
+
+
 def _retracted(team, traffic, forgetting):
     """An edit that became a dead letter is left out. So is a /forget that was refused."""
     dead = str([item for item in team.stack.cloud.read_table("work") if item.get("state") == "failed"])
@@ -193,7 +197,7 @@ def _retracted(team, traffic, forgetting):
             yield "edited out", word, each.at + IN_FLIGHT
 
 
-def _post(position, message, speakers):
+def _post(position, message, speakers, late):
     person = message.sender
     if message.bot and (answer := _ANSWER.match(message.text)):
         person = speakers[answer[2].split()[-1]]
@@ -201,7 +205,7 @@ def _post(position, message, speakers):
         quoted = message.reply_to.sender if message.reply_to and not message.reply_to.bot else None
         person = message.chat if message.chat > 0 else quoted
     place, capped = (message.date, message.chat, message.thread), OUT_OF_BUDGET in message.reactions.values()
-    return Post(position, *place, _bot_of(message), bool(message.bot), message.text, person, capped)
+    return Post(position, *place, _bot_of(message), bool(message.bot), message.text, person, capped, late)
 
 
 def _bot_of(message):

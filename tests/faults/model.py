@@ -27,6 +27,7 @@ THE_END = "that is all."
 _REFUSALS = [Status(503), Status(429), Status(429, retry_after=20)]
 _BREAKS = [Status(500), Status(504), *(Broken("half a", how) for how in ("error", "dropped", "silently"))]
 _PROMPTED = "Answer this:"
+_QUOTE = re.compile(r'replying to [^"\n]*: "[^"]*"')
 _WITHDRAWALS = (Kind.ASKER_LEAVES, Kind.ASKER_REMOVED, Kind.ASKER_ERASES)
 _AGENT_CHANCES = 4
 """Agents make few of the model calls, so each of theirs counts as this many chances of an interruption."""
@@ -199,6 +200,7 @@ def _task(body):
         for heading in (_PROMPTED, UNPROMPTED)
         if heading in text
     )
+    question = _QUOTE.sub("", question)  # What a message replies to is not asked again.
     if "instruction for the hook" in question:
         return "diagnosed", ()
     if "[approved: " in question:

@@ -18,20 +18,27 @@ _FAILURES = [Fault.error(502, "Bad Gateway"), Fault.drop_before_accepting(), Fau
 
 
 @contextmanager
-def faulty_network(simulator, workers, dice, note_sending, interrupt):
-    """Both functions get the body of each model request: as Sol lets go of it, and before its response is read."""
-
+def faulty_telegram(simulator, workers, dice):
     async def to_telegram(send, transport, request):
         method = request.url.path.rpartition("/")[2]
-        workers.before(Kind.KILLED_BEFORE_TELEGRAM, method)
-        for kind, faults in ((Kind.FLOOD_WAIT, _FLOOD_WAITS), (Kind.TELEGRAM_FAILS, _FAILURES)):
+        workers.before(Kind.KILLED_BEFORE_CHAT, method)
+        for kind, faults in ((Kind.FLOOD_WAIT, _FLOOD_WAITS), (Kind.CHAT_FAILS, _FAILURES)):
             if dice.strikes(kind, method):
                 simulator.fail(method, dice.choose(kind, faults))
                 break
         response = await send(transport, request)
         await response.aread()
-        workers.may_die(Kind.KILLED_AFTER_TELEGRAM, method)
+        workers.may_die(Kind.KILLED_AFTER_CHAT, method)
         return response
+
+    send = httpx.AsyncHTTPTransport.handle_async_request
+    with patch.object(httpx.AsyncHTTPTransport, "handle_async_request", _wrapped(send, to_telegram)):
+        yield
+
+
+@contextmanager
+def faulty_network(workers, dice, note_sending, interrupt):
+    """Both functions get the body of each model request: as Sol lets go of it, and before its response is read."""
 
     async def to_model(send, transport, request):
         note_sending(request.content.decode())
@@ -50,7 +57,6 @@ def faulty_network(simulator, workers, dice, note_sending, interrupt):
 
     with ExitStack() as patches:
         for owner, name, wrapper in (
-            (httpx.AsyncHTTPTransport, "handle_async_request", to_telegram),
             (httpx2.AsyncHTTPTransport, "handle_async_request", to_model),
             (EmbeddedEngine, "search", to_index),
             (EmbeddedEngine, "write", to_index),

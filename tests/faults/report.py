@@ -3,7 +3,7 @@
 from collections import Counter
 
 from tests.faults.checks import Fate, bills, fates, follow_ups
-from tests.faults.dice import Kind
+from tests.faults.dice import kinds_on
 from tests.support.a2a import state
 
 EXAMPLES = 5
@@ -15,7 +15,7 @@ def report(result, findings):
     shares = ", ".join(f"{bill / evidence.daily_micros:.1%}" for bill in bills(evidence).values())
     lines = [
         "Faults that fired",
-        *(_row(result.fired[kind], kind.label) for kind in Kind),
+        *(_row(result.fired[kind], kind.label) for kind in kinds_on(result.channel)),
         _row(result.fired.total(), "in all"),
         f"\nOf {ends.total():,} questions in {result.updates:,} updates",
         *(_row(ends[fate], fate) for fate in Fate if fate is not Fate.LOST),

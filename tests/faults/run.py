@@ -11,20 +11,23 @@ from unittest.mock import patch
 from sol.domain.clock import DAY, HOUR, MINUTE
 from sol.tools import registry
 from sol_infra import topology
+from tests.faults import slack
 from tests.faults.alerts import Alerts
 from tests.faults.aws import FaultyAws
 from tests.faults.callers import Callers
 from tests.faults.dice import Dice
-from tests.faults.evidence import Evidence
+from tests.faults.evidence import Evidence, shown_on_telegram
 from tests.faults.model import CHAINS, MODELS, PRICE, Model, signing_tool
-from tests.faults.network import faulty_network
+from tests.faults.network import faulty_network, faulty_telegram
 from tests.faults.traffic import CALLER, PERSONAS, Traffic
 from tests.faults.webhooks import Webhooks
 from tests.faults.workers import Crashed, Workers
 from tests.support.a2a import token_of
 from tests.support.hooks import SECRET
+from tests.support.slack_team import SlackTeam
 from tests.support.team import Team
 
+TEAMS = {"telegram": Team, "slack": SlackTeam}
 UPDATES_A_DAY = 500
 MICROS_AN_UPDATE = 3000
 """Sets the daily cap: enough for an ordinary day, but not for the model's runaway at its end."""
@@ -40,6 +43,7 @@ DURING_AN_INTERRUPTION = 60
 
 @dataclass(frozen=True)
 class Result:
+    channel: str
     updates: int
     fired: Counter
     interrupted: Counter
@@ -47,24 +51,29 @@ class Result:
     evidence: Evidence
 
 
-def run(folder, seed, updates, conversations):
+def run(folder, seed, updates, conversations, channel="telegram"):
     days = math.ceil(updates / UPDATES_A_DAY)
     daily_micros = MICROS_AN_UPDATE * updates // days
-    traffic = Traffic(seed, conversations)
+    traffic = Traffic(seed, conversations, has_replies=channel != "slack")
     with ExitStack() as stack:
         # These two waits are in real time, in which the simulated clock stands still.
         stack.enter_context(patch("botocore.retries.standard.ExponentialBackoff.delay_amount", return_value=0))
         stack.enter_context(patch("sol.budget.guard._WAIT_SECONDS", 0))
-        team = stack.enter_context(closing(_team(folder, traffic, daily_micros)))
+        team = stack.enter_context(closing(_team(TEAMS[channel], folder, traffic, daily_micros)))
         dice = Dice(seed, team.clock)
         workers = stack.enter_context(closing(Workers(team, dice)))
         FaultyAws(team.stack, workers, dice)
         model = Model(team.provider, seed, dice, team.clock, traffic)
-        webhooks = Webhooks(team, workers, dice)
+        if channel == "slack":
+            webhooks = slack.SlackEvents(team, workers, dice)
+            answered = stack.enter_context(slack.faulty_slack(team, workers, dice))
+        else:
+            webhooks = Webhooks(team, workers, dice)
+            stack.enter_context(faulty_telegram(team.chat, workers, dice))
         alerts = Alerts(workers, seed, enabled=bool(traffic.groups))
         callers = Callers(workers, traffic, seed)
         office = _Office(team, traffic, webhooks, alerts, callers, workers, model, Random(f"{seed} pace"))
-        stack.enter_context(faulty_network(team.telegram, workers, dice, model.note_sending, office.interrupt))
+        stack.enter_context(faulty_network(workers, dice, model.note_sending, office.interrupt))
         signed, (tools, sources) = [], registry.load_kit()
         stack.enter_context(patch.object(registry, "load_kit", return_value=([*tools, signing_tool(signed)], sources)))
         for day in range(days):
@@ -72,13 +81,19 @@ def run(folder, seed, updates, conversations):
                 office.night()
             office.day(until=updates * (day + 1) // days)
             office.evening()
-        evidence = Evidence.gather(team, traffic, model, signed, daily_micros, alerts.fired, callers.outcomes())
-        return Result(webhooks.updates, dice.fired, office.interrupted, evidence)
+        if channel == "slack":
+            slack.link_answers(team, answered)
+            seen = list(slack.shown(team)), {each for each in team.chat.history() if each.posted.ts in webhooks.late}
+        else:
+            seen = shown_on_telegram(team.chat), set()
+        outside = alerts.fired, callers.outcomes()
+        evidence = Evidence.gather(team, traffic, model, signed, daily_micros, *outside, *seen)
+        return Result(channel, webhooks.updates, dice.fired, office.interrupted, evidence)
 
 
-def _team(folder, traffic, daily_micros):
+def _team(kind, folder, traffic, daily_micros):
     hook = {"source": "alertmanager", "instruction": "Find the likely cause."}
-    team = Team(
+    team = kind(
         folder,
         PERSONAS,
         access={"users": traffic.people, "chats": traffic.groups},
@@ -89,7 +104,7 @@ def _team(folder, traffic, daily_micros):
         budget={"daily_usd": daily_micros / 1e6},
     )
     team.configure(providers={"acme": {"base_url": team.provider.url, "prices": dict.fromkeys(MODELS, PRICE)}})
-    traffic.set_scene(team.telegram)
+    traffic.set_scene(team.chat)
     return team
 
 
@@ -111,7 +126,7 @@ class _Office:
             if not (planned := self._model.interruptions.pop(canary, None)):
                 continue
             self._webhooks.deliver_all()
-            if self._traffic.withdraw(self._team.telegram, planned[0], canary, self._team.clock.now):
+            if self._traffic.withdraw(self._team.chat, planned[0], canary, self._team.clock.now):
                 self.interrupted[planned] += 1
                 self._webhooks.deliver_all()
                 self._workers.let_others_work(DURING_AN_INTERRUPTION)
@@ -121,8 +136,8 @@ class _Office:
         webhooks, first = self._webhooks, self._webhooks.updates
         while webhooks.updates < until:
             self._model.runaway = webhooks.updates - first >= RUNAWAY_FROM * (until - first)
-            self._traffic.act(self._team.telegram, until - webhooks.updates, self._team.clock.now)
-            self._traffic.follow_up(self._team.telegram, self._team.clock.now)
+            self._traffic.act(self._team.chat, until - webhooks.updates, self._team.clock.now)
+            self._traffic.follow_up(self._team.chat, self._team.clock.now)
             webhooks.deliver()
             self._callers.may_ask()
             self._callers.deliver()
@@ -136,13 +151,13 @@ class _Office:
         team, ends = self._team, self._team.clock.now + LONGEST_EVENING
         busy_at = team.clock.now
         while team.clock.now < ends:
-            self._traffic.follow_up(team.telegram, team.clock.now)
+            self._traffic.follow_up(team.chat, team.clock.now)
             self._webhooks.deliver()
             self._alerts.deliver()
             self._callers.deliver()
-            calls = len(team.telegram.calls)
+            calls = len(team.chat.calls)
             more = self._workers.work(20)
-            if len(team.telegram.calls) > calls:
+            if len(team.chat.calls) > calls:
                 busy_at = team.clock.now
             if more:
                 team.advance(1)

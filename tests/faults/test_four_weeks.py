@@ -19,7 +19,7 @@ from sol.domain.clock import DAY, HOUR
 from sol_infra import topology
 from tests.faults.aws import FaultyAws
 from tests.faults.dice import Dice, Kind
-from tests.faults.network import faulty_network
+from tests.faults.network import faulty_network, faulty_telegram
 from tests.faults.traffic import PERSONAS
 from tests.faults.webhooks import Webhooks
 from tests.faults.workers import Crashed, Workers
@@ -70,7 +70,8 @@ def play(team, seed, stack):
     workers = stack.enter_context(closing(Workers(team, dice)))
     FaultyAws(team.stack, workers, dice)
     webhooks = Webhooks(team, workers, dice)
-    stack.enter_context(faulty_network(team.telegram, workers, dice, lambda _: None, lambda _: None))
+    stack.enter_context(faulty_telegram(team.telegram, workers, dice))
+    stack.enter_context(faulty_network(workers, dice, lambda _: None, lambda _: None))
     team.provider.always(
         RECORDS, lambda body: Status(503) if dice.strikes(Kind.MODEL_REFUSES) else literal_reader(body)
     )

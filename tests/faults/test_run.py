@@ -14,9 +14,9 @@ from sol.privacy.erasure import Eraser
 from sol.privacy.retractor import Retractor
 from tests.faults import checks
 from tests.faults.checks import CHECKS, Fate
-from tests.faults.dice import Kind
+from tests.faults.dice import Kind, kinds_on
 from tests.faults.report import report
-from tests.faults.run import run
+from tests.faults.run import TEAMS, run
 from tests.faults.traffic import Traffic
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")]
@@ -35,15 +35,18 @@ def retract_early(monkeypatch):
     monkeypatch.setattr("tests.faults.traffic.CHANCE_OF_A_RETRACTION", 0.3)
 
 
-def test_under_every_kind_of_fault_nothing_is_lost_repeated_reordered_leaked_or_overspent(tmp_path, monkeypatch):
+@pytest.mark.parametrize("channel", TEAMS)
+def test_under_every_kind_of_fault_nothing_is_lost_repeated_reordered_leaked_or_overspent(
+    tmp_path, monkeypatch, channel
+):
     for kind in (Kind.ASKER_LEAVES, Kind.ASKER_REMOVED, Kind.ASKER_ERASES):
         monkeypatch.setattr(kind, "chances", 30)
     retract_early(monkeypatch)
-    result = run(tmp_path, seed=1, updates=80, conversations=12)
+    result = run(tmp_path, seed=1, updates=80, conversations=12, channel=channel)
     findings = {name: check(result.evidence) for name, check in CHECKS.items()}
     told = report(result, findings)
     assert not any(findings.values()), told
-    assert set(result.fired) == set(Kind), told
+    assert set(result.fired) == set(kinds_on(channel)), told
     assert all((result.evidence.alerts, result.evidence.caller_tasks, result.evidence.documents)), told
     fates = Counter(checks.fates(result.evidence).values())
     assert fates[Fate.ANSWERED] > (fates.total() - fates[Fate.WITHDRAWN]) / 2, told

@@ -71,7 +71,9 @@ class Retraction:
 
 
 class Traffic:
-    def __init__(self, seed, conversations):
+    def __init__(self, seed, conversations, has_replies=True):
+        self._has_replies = has_replies
+        """If not, /forget can only be about a message that a thread hangs from."""
         self._random = Random(f"{seed} traffic")
         self.people = list(range(_FIRST_PERSON, _FIRST_PERSON + max(3, conversations // 5)))
         dms = (Place(person, topic, bot) for topic in _dm_topics() for person in self.people for bot in BOTS)
@@ -93,26 +95,26 @@ class Traffic:
         self._to_readmit = {}
         self._lock = threading.RLock()  # Research agents interrupt from the workflow's threads.
 
-    def set_scene(self, telegram):
+    def set_scene(self, service):
         for person in self.people:
-            telegram.add_person(person, f"Person {person}")
+            service.add_person(person, f"Person {person}")
         for chat in self.groups:
             topics = [place.topic for place in self._in_groups if place.chat == chat and place.topic]
             members = self._random.sample(self.people, max(2, len(self.people) // 2))
             kind = "supergroup" if chat < -(10**12) else "group"
-            telegram.add_group(
+            service.add_group(
                 chat, f"Group {-chat}", members=members, bots=BOTS, kind=kind, forum=bool(topics), topics=topics
             )
 
-    def act(self, telegram, most, now):
+    def act(self, service, most, now):
         """One burst, of `most` updates at most. In a group each bot gets its own update."""
         with self._lock:
-            self._burst(telegram, most, now)
+            self._burst(service, most, now)
 
-    def follow_up(self, telegram, now):
+    def follow_up(self, service, now):
         """Press the buttons that have appeared, and readmit whoever has been out for a while."""
         with self._lock:
-            for message in telegram.sent():
+            for message in service.sent():
                 if (
                     message.reply_markup
                     and message.text.startswith("may i")
@@ -121,79 +123,79 @@ class Traffic:
                     approve, decline = message.reply_markup["inline_keyboard"][0]
                     button = approve if self._random.random() < 0.8 else decline
                     self.presses[canary] = (now, button is approve)
-                    telegram.press(self.speakers[canary], message, button["callback_data"])
+                    service.press(self.speakers[canary], message, button["callback_data"])
             for person in [person for person, due in self._to_readmit.items() if due <= now]:
                 del self._to_readmit[person]
-                telegram.dm(ADMIN, BOTS[0], f"/readmit {person}")
+                service.dm(ADMIN, BOTS[0], f"/readmit {person}")
 
-    def withdraw(self, telegram, kind, canary, now):
+    def withdraw(self, service, kind, canary, now):
         """Have whoever said this canary leave, be removed or erase. False if they cannot, or did a moment ago."""
         with self._lock:
             if (person := self.speakers[canary]) not in self.people:
                 return False
             if kind is Kind.ASKER_LEAVES:
-                return self._leave_and_be_talked_about(telegram, person, self.origins[canary], now)
+                return self._leave_and_be_talked_about(service, person, self.origins[canary], now)
             if any((each.kind, each.person) == (kind, person) and each.at > now - HOUR for each in self.withdrawals):
                 return False
             if kind is Kind.ASKER_REMOVED:
-                telegram.dm(ADMIN, BOTS[0], f"/remove {person}")
+                service.dm(ADMIN, BOTS[0], f"/remove {person}")
                 self._to_readmit[person] = now + READMIT_AFTER
                 self.withdrawals.append(Withdrawal(kind, person, now))
                 return True
             for text in ("/erase", "/erase confirm"):
-                telegram.dm(person, BOTS[0], text, thread=ERASE_TOPIC)
+                service.dm(person, BOTS[0], text, thread=ERASE_TOPIC)
             words = frozenset(personal_word(each) for each, speaker in self.speakers.items() if speaker == person)
             self.withdrawals.append(Withdrawal(kind, person, now, words=words))
             return True
 
-    def _leave_and_be_talked_about(self, telegram, person, chat, now):
-        theirs = [each for each in self.groups if person in telegram.members(each) and chat in (each, person)]
-        if not (group := next((each for each in theirs if len(telegram.members(each)) > 2), None)):
+    def _leave_and_be_talked_about(self, service, person, chat, now):
+        theirs = [each for each in self.groups if person in service.members(each) and chat in (each, person)]
+        if not (group := next((each for each in theirs if len(service.members(each)) > 2), None)):
             return False
-        self._leave(telegram, person, group, now)
-        members = sorted(telegram.members(group))
-        telegram.say(members[0], group, self._words(members[0], group, members))
+        self._leave(service, person, group, now)
+        members = sorted(service.members(group))
+        service.say(members[0], group, self._words(members[0], group, members))
         return True
 
-    def _leave(self, telegram, person, group, now):
-        telegram.leave(group, person)
+    def _leave(self, service, person, group, now):
+        service.leave(group, person)
         self.withdrawals.append(Withdrawal(Kind.ASKER_LEAVES, person, now, group))
 
-    def _burst(self, telegram, most, now):
+    def _burst(self, service, most, now):
         random = self._random
-        if most >= len(BOTS) and random.random() < CHANCE_OF_A_RETRACTION and self._retract(telegram, now):
+        if most >= len(BOTS) and random.random() < CHANCE_OF_A_RETRACTION and self._retract(service, now):
             return
         place = random.choice(self._dms + self._in_groups * (most >= len(BOTS)))
         if place.bot:
             for _ in range(min(most, random.choice(_BURSTS))):
                 self._note(
-                    telegram.dm(place.chat, place.bot, self._words(place.chat, place.chat, []), thread=place.topic)
+                    service.dm(place.chat, place.bot, self._words(place.chat, place.chat, []), thread=place.topic)
                 )
             return
-        members = sorted(telegram.members(place.chat))
+        members = sorted(service.members(place.chat))
         if len(members) > 2 and random.random() < 0.02:
-            self._leave(telegram, random.choice(members), place.chat, now)
+            self._leave(service, random.choice(members), place.chat, now)
             return
         if not self.documents or random.random() < 0.05:
             self.documents += 1
             words = self._words(person := random.choice(members), place.chat, members)
-            file = telegram.document(f"notes {self.documents}.txt", words.encode())
-            telegram.say(person, place.chat, None, thread=place.topic, document=file, caption=words)
+            file = service.document(f"notes {self.documents}.txt", words.encode())
+            service.say(person, place.chat, None, thread=place.topic, document=file, caption=words)
             return
         for _ in range(min(most // len(BOTS), random.choice(_BURSTS))):
             mention = random.choice(["", *(f"@{bot} " for bot in BOTS)])
             person = random.choice(members)
             self._note(
-                telegram.say(person, place.chat, mention + self._words(person, place.chat, members), thread=place.topic)
+                service.say(person, place.chat, mention + self._words(person, place.chat, members), thread=place.topic)
             )
 
     def _note(self, message):
         self._messages[CANARY.search(message.text)[0]] = message
 
-    def _retract(self, telegram, now):
+    def _retract(self, service, now):
         """Edit the personal word out of an answered message or, every other time, have it forgotten."""
         answered = {
-            found[1] for each in telegram.sent() if (found := re.match(r"re .*?(canary\d+) \(", each.text or ""))
+            found[1] for each in service.sent() if (found := re.match(r"re .*?(canary\d+) \(", each.text or ""))
         }
         away = {each.person for each in self.withdrawals if each.at > now - SETTLED_AFTER}
         forgets = len(self.retractions) % 2
@@ -201,15 +203,16 @@ class Traffic:
             canary
             for canary, message in self._messages.items()
             if canary in answered and message.date < now - SETTLED_AFTER and message.sender not in away
-            if (message.sender in telegram.members(message.chat) if message.chat < 0 else not forgets)
+            if (message.sender in service.members(message.chat) if message.chat < 0 else not forgets)
+            if self._has_replies or not (forgets and message.thread)
         ]
         if not candidates:
             return False
         message, command = self._messages.pop(canary := self._random.choice(candidates[-30:])), None
         if forgets:
-            command = telegram.say(message.sender, message.chat, "/forget", thread=message.thread, reply_to=message)
+            command = service.say(message.sender, message.chat, "/forget", thread=message.thread, reply_to=message)
         else:
-            telegram.edit(message, PERSONAL.sub("", message.text))
+            service.edit(message, PERSONAL.sub("", message.text))
         self.retractions.append(Retraction(canary, now, command))
         return True
 
