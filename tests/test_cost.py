@@ -99,6 +99,6 @@ def test_resets_that_do_not_fit_one_run_of_the_timer_wait_for_the_next(team):
     class RoomForTwo:
         remaining = property(lambda _: 2 - len(asked))
 
-    assert start_resets(directory, compactions, Settings(), team.clock(), RoomForTwo()) == 2
+    assert start_resets(directory.current(), compactions, Settings(), team.clock(), RoomForTwo()) == 2
     assert team.stack.invoke("reset", {"timer": "resets"}) == {"started": 5}
     team.settle()

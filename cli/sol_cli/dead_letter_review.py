@@ -34,6 +34,7 @@ _JOB_LANES = {
     "rebuild": INDEXING,
     "sweep": INDEXING,
     "authors": INDEXING,
+    "file-threads": INDEXING,
     "erase": ERASURE,
     "delete": "redaction",
     "learn": "records",

@@ -14,7 +14,8 @@ from sol_cli.backups import files
 from sol_cli.backups.file import Encoded
 from sol_cli.console import counted
 
-_DIRECTORY = kinds.DIRECTORY.partition()
+_DIRECTORY = (kinds.DIRECTORY.partition(), kinds.FILED_THREAD.partition())
+"""In this order, so that a thread which is filed meanwhile is not missed."""
 _COUNTED = {"line": "message", "note": "note", "fact": "fact", "episode": "episode", "audit": "tool call"}
 _COUNTED |= {"document": "document", "skill": "skill"}
 
@@ -35,9 +36,12 @@ def is_schedule(pk: str, sk: str) -> bool:
 
 def archive_items(runtime: Runtime) -> Iterator[Encoded]:
     """Read the archive. The directory is read last, so that it lists a conversation that began during the scan."""
-    yield from (item for item in _read(runtime, "archive", "scan") if _pk(item) != _DIRECTORY and _is_backed_up(item))
-    key = {"KeyConditionExpression": "pk = :pk", "ExpressionAttributeValues": {":pk": {"S": _DIRECTORY}}}
-    yield from _read(runtime, "archive", "query", **key)
+    yield from (
+        item for item in _read(runtime, "archive", "scan") if _pk(item) not in _DIRECTORY and _is_backed_up(item)
+    )
+    for partition in _DIRECTORY:
+        key = {"KeyConditionExpression": "pk = :pk", "ExpressionAttributeValues": {":pk": {"S": partition}}}
+        yield from _read(runtime, "archive", "query", **key)
 
 
 class ItemCounts:

@@ -13,7 +13,7 @@ from datetime import date, datetime, tzinfo
 from sol.aws import keys
 from sol.aws.table import Table
 from sol.budget.account import MICROS
-from sol.conversation.directory import Directory
+from sol.conversation.directory import Directory, DirectoryEntry
 from sol.conversation.erasures import Erasures
 from sol.conversation.history import History, Period, day_of
 from sol.conversation.transcript import Line
@@ -53,6 +53,7 @@ class DayOfWork:
 
 class HistoryLearner:
     def __init__(self, sol: Container, archive: Table, zone: tzinfo, now: float) -> None:
+        self._entries: dict[Conversation, DirectoryEntry] = {}
         self.unread = 0
         """How many lines got no usable reply, and were queued to be read again."""
         self._sol = sol
@@ -106,6 +107,7 @@ class HistoryLearner:
         for conversation in sol.get(History).conversations(Audience.within(room)):
             for day in {day_of(line, self._zone) for line in sol.get(History).oldest_first([conversation], Period())}:
                 active[day].append(conversation)
+        self._entries |= {entry.conversation: entry for entry in sol.get(Directory).entries(room)}
         for day, conversations in sorted(active.items()):
             everything = sol.get(DigestWriter).lines_of(room, day, conversations)
             lines, done = self._unheard(room, day, everything)
@@ -121,10 +123,9 @@ class HistoryLearner:
 
     def _unheard(self, room: int, day: date, lines: Sequence[Line]) -> tuple[list[Line], int]:
         """A day's lines that live learning leaves out, and how many of them are done. A day that grew starts again."""
-        entries = self._sol.get(Directory).entries_of({line.conversation for line in lines})
 
         def is_unheard(line: Line) -> bool:
-            entry = entries[line.conversation]
+            entry = self._entries[line.conversation]
             return entry.learn_from is None or line.seq <= (entry.learn_from if line.is_live else entry.learned)
 
         unheard, progress = list(filter(is_unheard, lines)), self._archive.get(keys.learned_history(room, day)) or {}

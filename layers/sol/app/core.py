@@ -26,6 +26,7 @@ from sol.installed import COMMAND_GROUPS, INSTALLED, TOOL_ORDER
 from sol.jobs.indexing import index_changes, repair_index, sweep_index
 from sol.jobs.queue import ExtractJob, IndexJob, RepairJob, ReviseJob, SweepJob
 from sol.memory.facts import extract_facts
+from sol.memory.filing import FileThreadsJob, file_threads
 from sol.memory.sources import EpisodeSource, FactSource, NoteSource
 from sol.models.catalog import Catalog
 from sol.models.chain import Models
@@ -96,6 +97,7 @@ CORE = Feature(
         IndexJob: index_changes,
         RepairJob: repair_index,
         SweepJob: sweep_index,
+        FileThreadsJob: file_threads,
         ExtractJob: extract_facts,
         ReviseJob: follow_edit,
         DeleteJob: follow_deletion,

@@ -71,6 +71,11 @@ def directory_entry(conversation: Conversation) -> Key:
     return Key(kinds.DIRECTORY.partition(), conversation.key)
 
 
+def filed_thread(conversation: Conversation, last_seq: int) -> Key:
+    name = f"{conversation.room}:{padded(last_seq)}:{conversation.topic}:{conversation.persona}"
+    return Key(kinds.FILED_THREAD.partition(), name)
+
+
 def head(conversation: Conversation) -> Key:
     return Key(kinds.HEAD.partition(conversation.key))
 

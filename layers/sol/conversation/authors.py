@@ -46,14 +46,12 @@ class AuthorEntry:
 @dataclass(frozen=True)
 class AuthorMark:
     upto: int = 0
-    checked_at: float = 0
-    """When the timer's job last moved it."""
     unswept: bool = False
     """It had lines without entries. So one that was deleted back then may be left in the search index, unknown."""
 
     @classmethod
     def of(cls, item: Item) -> "AuthorMark":
-        return cls(item.get("upto", 0), item.get("checked_at", 0), item.get("unswept", False))
+        return cls(item.get("upto", 0), item.get("unswept", False))
 
 
 @dataclass(frozen=True)
@@ -91,13 +89,6 @@ class Authors:
 
     def mark(self, conversation: Conversation) -> AuthorMark:
         return AuthorMark.of(self.archive.get(keys.author_mark(conversation)) or {})
-
-    def marks(self) -> dict[Conversation, AuthorMark]:
-        items = self.archive.query(kinds.AUTHOR_MARK.partition(), page=PAGE)
-        return {Conversation.from_key(item["sk"]): AuthorMark.of(item) for item in items}
-
-    def note_checked(self, conversation: Conversation, at: float) -> None:
-        self.archive.update(keys.author_mark(conversation), {"checked_at": at})
 
     def note_swept(self, conversation: Conversation) -> None:
         self.archive.update(keys.author_mark(conversation), {"unswept": None})

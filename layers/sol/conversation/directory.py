@@ -1,8 +1,13 @@
-"""The list of all conversations in the archive, and for each the point at which its prompt begins."""
+"""The list of all conversations in the archive, and for each the point at which its prompt begins.
+
+Threads that have gone quiet are moved to a list of their own, in the order of their last lines. One that is written in
+again is in both.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from boto3.dynamodb.conditions import Attr
 
@@ -31,11 +36,25 @@ class DirectoryEntry:
     """Whatever arrived before this time has been learned."""
     digested_at: float = 0
     """The days before this time have their digests."""
+    authors_checked_at: float = 0
+    """When the timer's job last caught up the index of authors with it."""
+    is_thread: bool = False
+    """It is a thread under a message, which is about one thing and so is never started afresh unasked."""
+    quiet_since: float = 0
+    """When it was seen to be quiet. Whatever stores a line in it clears this."""
+
+    @property
+    def can_be_filed(self) -> bool:
+        """Whether it is a thread, live or imported, that nothing is left to be drawn from."""
+        place = self.conversation
+        is_imported = bool(place.topic) and not (place.private or self.topic_name or self.active_at)
+        is_drawn_from = self.learn_from is None or self.active_at <= min(self.learned_at, self.digested_at)
+        return (self.is_thread or is_imported) and is_drawn_from
 
     @classmethod
     def of(cls, item: Item) -> "DirectoryEntry":
         return cls(
-            Conversation.from_key(item["sk"]),
+            Conversation.from_key(item.get("conversation", item["sk"])),
             item.get("title", ""),
             item.get("active_at", 0),
             item.get("reset_at", 0),
@@ -45,6 +64,9 @@ class DirectoryEntry:
             item.get("learned") or item.get("learn_from") or 0,
             item.get("learned_at", 0),
             item.get("digested_at", 0),
+            item.get("authors_checked_at", 0),
+            item.get("thread", False),
+            item.get("quiet_since", 0),
         )
 
 
@@ -73,34 +95,73 @@ class Directory:
         self._archive = archive
 
     def mark_active(
-        self, conversation: Conversation, title: str, now: float, *, messages: int = 1, after: int = 0
+        self,
+        conversation: Conversation,
+        title: str,
+        now: float,
+        *,
+        messages: int = 1,
+        after: int = 0,
+        is_thread: bool = False,
     ) -> DirectoryEntry:
         """List a conversation as active now. Call it whenever lines are stored: erasure finds them through the list.
 
         The lines will be numbered above `after`.
         """
-        fields = {"title": title, "active_at": now}
+        fields = {"title": title, "active_at": now, "thread": is_thread or None, "quiet_since": None}
         first_time = {"reset_at": now - 1, "learn_from": after, "digested_at": now - 1}
         key = keys.directory_entry(conversation)
         return DirectoryEntry.of(self._archive.update(key, fields, defaults=first_time, add={"heard": messages}))
 
     def register(self, conversation: Conversation, title: str) -> None:
         """List a conversation without marking it as active, as for imported history."""
-        self._archive.update(keys.directory_entry(conversation), defaults={"title": title, "active_at": 0})
+        first_time = {"title": title, "active_at": 0}
+        self._archive.update(keys.directory_entry(conversation), {"quiet_since": None}, defaults=first_time)
 
     def mark_reset(self, conversation: Conversation, at: float) -> None:
-        self._archive.update(keys.directory_entry(conversation), {"reset_at": at}, when=Attr("pk").exists())
+        with suppress(ConditionFailed):  # It has been filed.
+            self._archive.update(keys.directory_entry(conversation), {"reset_at": at}, when=Attr("pk").exists())
 
-    def entries(self, room: int | None = None) -> Iterator[DirectoryEntry]:
+    def current(self, room: int | None = None) -> Iterator[DirectoryEntry]:
+        """The conversations that are not filed. Only these can have work left to do, or running."""
         prefix = "" if room is None else f"{room}:"
         return map(DirectoryEntry.of, self._archive.query(kinds.DIRECTORY.partition(), prefix=prefix))
 
-    def entries_of(self, conversations: Iterable[Conversation]) -> dict[Conversation, DirectoryEntry]:
-        items = self._archive.get_many(map(keys.directory_entry, conversations)).values()
-        return {entry.conversation: entry for entry in map(DirectoryEntry.of, items)}
+    def entries(self, room: int | None = None, *, after: int = 0, upto: int | None = None) -> Iterator[DirectoryEntry]:
+        """All conversations in the order of their keys, less a room's filed ones with no line in the given range."""
+        # The current ones are read first, so that one which is filed meanwhile is not missed.
+        found = {entry.conversation.key: entry for entry in self.current(room)}
+        for filed in self._filed(room, after, upto):
+            key = filed.conversation.key
+            found[key] = _joined(found[key], filed) if key in found else filed
+        return (found[key] for key in sorted(found))
 
     def title(self, room: int) -> str:
-        return next((entry.title for entry in self.entries(room) if entry.title), "")
+        """As it was when the room was last active."""
+        titled = [entry for entry in self.current(room) if entry.title] or list(islice(self._filed(room), 1))
+        return max(titled, key=lambda entry: entry.active_at).title if titled else ""
+
+    def note_quiet(self, entry: DirectoryEntry, now: float) -> None:
+        with suppress(ConditionFailed):
+            unchanged = Attr("active_at").eq(entry.active_at)
+            self._archive.update(keys.directory_entry(entry.conversation), {"quiet_since": now}, when=unchanged)
+
+    def file(self, entry: DirectoryEntry, first: int, last: int) -> None:
+        """Move an entry whose lines are numbered from `first` to `last`. It also stays current if it has woken."""
+        key = keys.directory_entry(entry.conversation)
+        if item := self._archive.get(key):
+            fields = {name: value for name, value in item.items() if name not in ("pk", "sk")}
+            fields |= {"conversation": key.sk, "first": first, "v": 1}
+            self._archive.put(keys.filed_thread(entry.conversation, last), fields)
+            with suppress(ConditionFailed):
+                self._archive.delete(key, when=Attr("quiet_since").eq(entry.quiet_since))
+
+    def _filed(self, room: int | None, after: int = 0, upto: int | None = None) -> Iterator[DirectoryEntry]:
+        partition = kinds.FILED_THREAD.partition()
+        if room is None:
+            return map(DirectoryEntry.of, self._archive.query(partition))
+        items = self._archive.query(partition, prefix=f"{room}:", start=f"{room}:{keys.padded(after)}")
+        return (DirectoryEntry.of(item) for item in items if upto is None or item["first"] <= upto)
 
     def mark_learned(self, conversation: Conversation, *, seq: int | None = None, at: float | None = None) -> None:
         fields = {name: value for name, value in {"learned": seq, "learned_at": at}.items() if value is not None}
@@ -109,6 +170,9 @@ class Directory:
     def mark_digested(self, conversation: Conversation, at: float) -> None:
         self._archive.update(keys.directory_entry(conversation), {"digested_at": at})
 
+    def mark_authors_checked(self, conversation: Conversation, at: float) -> None:
+        self._archive.update(keys.directory_entry(conversation), {"authors_checked_at": at})
+
     def name_topic(self, conversation: Conversation, name: str, *, rename: bool = False) -> None:
         """Store the name of a group's topic. Without `rename` it may be out of date, so a stored name stays."""
         if conversation.topic and not conversation.private and (name := " ".join(name.split())[:MAX_TOPIC_NAME]):
@@ -116,8 +180,9 @@ class Directory:
             self._archive.update(key, named if rename else {}, defaults={} if rename else named)
 
     def topic_names(self, conversations: Iterable[Conversation]) -> dict[Conversation, str]:
-        entries = self.entries_of(each for each in conversations if each.topic and not each.private)
-        return {conversation: entry.topic_name for conversation, entry in entries.items()}
+        wanted = [keys.directory_entry(each) for each in conversations if each.topic and not each.private]
+        entries = map(DirectoryEntry.of, self._archive.get_many(wanted).values())
+        return {entry.conversation: entry.topic_name for entry in entries}
 
     def repository(self, conversation: Conversation) -> str | None:
         """The repository that /code chose."""
@@ -158,3 +223,11 @@ class Directory:
                 head = replace(head, cursor=head.start, summary="", people=frozenset())
             with suppress(ConditionFailed):
                 return self.save_head(conversation, head)
+
+
+def _joined(one: DirectoryEntry, other: DirectoryEntry) -> DirectoryEntry:
+    """One entry for a thread that was written in again after it had been filed."""
+    earlier, later = sorted((one, other), key=lambda entry: entry.active_at)
+    learn_from = later.learn_from if earlier.learn_from is None else earlier.learn_from
+    title, topic_name = later.title or earlier.title, later.topic_name or earlier.topic_name
+    return replace(later, title=title, topic_name=topic_name, learn_from=learn_from)

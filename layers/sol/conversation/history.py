@@ -37,6 +37,9 @@ class Period:
         return LAST if self.until is None else self.until * PER_SECOND - 1
 
 
+ALWAYS = Period()
+
+
 def midnight(day: date, zone: tzinfo | None) -> int:
     return int(datetime.combine(day, time(), zone).timestamp())
 
@@ -51,8 +54,10 @@ class History:
     transcript: Transcript
     directory: Directory
 
-    def conversations(self, audience: Audience) -> list[Conversation]:
-        return [entry.conversation for room in sorted(audience.rooms) for entry in self.directory.entries(room)]
+    def conversations(self, audience: Audience, period: Period = ALWAYS) -> list[Conversation]:
+        """The audience's conversations that may have a line in the period."""
+        rooms = (self.directory.entries(room, after=period.after, upto=period.upto) for room in sorted(audience.rooms))
+        return [entry.conversation for entries in rooms for entry in entries]
 
     def oldest_first(self, conversations: Iterable[Conversation], period: Period) -> Iterator[Line]:
         read = self.transcript.oldest_first

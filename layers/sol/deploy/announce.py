@@ -35,7 +35,7 @@ def announce(
     if before and before["hash"] == revision:
         return
     count = before["count"] + 1 if before else 0
-    entries = sorted(directory.entries(), key=lambda entry: entry.active_at) if before else []
+    entries = sorted(directory.current(), key=lambda entry: entry.active_at) if before else []
     latest = {each.conversation.room: each.conversation for each in entries if now - each.active_at < RECENT_SECONDS}
     for room, conversation in latest.items():
         ids, state = aliases.ids(room), groups.get(conversation)

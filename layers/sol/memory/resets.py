@@ -1,11 +1,12 @@
 """Starts the daily and idle resets, which summarise a conversation and begin a fresh context."""
 
 import random
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from sol.config.settings import MemorySettings, Settings
-from sol.conversation.directory import Directory, DirectoryEntry
+from sol.conversation.directory import DirectoryEntry
 from sol.conversation.transcript import PER_SECOND
 from sol.domain.clock import MINUTE, Deadline
 from sol.memory.compaction_requests import CompactionRequest, Compactions
@@ -17,7 +18,7 @@ MAX_PER_RUN = 50
 
 def due(entry: DirectoryEntry, settings: MemorySettings, now: datetime) -> float | None:
     """The time up to which a conversation should be reset, or None if no reset is due."""
-    if entry.active_at <= entry.reset_at:
+    if entry.is_thread or entry.active_at <= entry.reset_at:
         return None
     if settings.idle_reset_minutes and now.timestamp() - entry.active_at >= settings.idle_reset_minutes * MINUTE:
         return now.timestamp()
@@ -30,7 +31,7 @@ def due(entry: DirectoryEntry, settings: MemorySettings, now: datetime) -> float
 
 
 def start_resets(
-    directory: Directory,
+    entries: Iterable[DirectoryEntry],
     compactions: Compactions,
     settings: Settings,
     now: float,
@@ -43,7 +44,7 @@ def start_resets(
     rest to later runs, so that the resets do not use up the account's Lambdas or the provider's rate limit.
     """
     local = datetime.fromtimestamp(now, ZoneInfo(settings.timezone))
-    waiting = [(entry, at) for entry in directory.entries() if (at := due(entry, settings.memory, local))]
+    waiting = [(entry, at) for entry in entries if (at := due(entry, settings.memory, local))]
     # A reset that fails stays due. Shuffling keeps it from blocking the same others in every run.
     random.shuffle(waiting)
     waiting = waiting[: min(slots or MAX_PER_RUN, MAX_PER_RUN)]

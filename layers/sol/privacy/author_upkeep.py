@@ -3,10 +3,11 @@
 After an upgrade, this is the migration that builds the index.
 """
 
+from collections.abc import Iterable
 from typing import Literal
 
-from sol.conversation.authors import AuthorMark, Authors
-from sol.conversation.directory import Directory
+from sol.conversation.authors import Authors
+from sol.conversation.directory import Directory, DirectoryEntry
 from sol.domain.clock import DAY, Clock
 from sol.domain.ids import Conversation
 from sol.jobs.queue import Job, MemoryJobs, SweepJob
@@ -23,17 +24,18 @@ class AuthorsJob(Job):
     conversation: str
 
 
-def start_author_checks(directory: Directory, authors: Authors, jobs: MemoryJobs, now: float) -> None:
+def start_author_checks(entries: Iterable[DirectoryEntry], jobs: MemoryJobs, now: float) -> None:
     """Queue a job for each group's conversation that has never had one, and then one a day while it is active."""
-    marks = authors.marks()
-    for entry in (each for each in directory.entries() if not each.conversation.private):
-        conversation, checked_at = entry.conversation, marks.get(entry.conversation, AuthorMark()).checked_at
+    for entry in (each for each in entries if not each.conversation.private):
+        conversation, checked_at = entry.conversation, entry.authors_checked_at
         if not checked_at or (entry.active_at > checked_at and now - checked_at >= DAY):
             job = AuthorsJob(conversation=conversation.key)
             jobs.add_once(conversation.room, job, now // DAY * DAY, name=str(conversation.topic))
 
 
-async def check_authors(job: AuthorsJob, attempt: JobAttempt, authors: Authors, jobs: MemoryJobs, clock: Clock) -> bool:
+async def check_authors(
+    job: AuthorsJob, attempt: JobAttempt, authors: Authors, directory: Directory, jobs: MemoryJobs, clock: Clock
+) -> bool:
     conversation, began = Conversation.from_key(job.conversation), clock()
     for _ in authors.catch_up(conversation):
         attempt.note_progress()
@@ -42,5 +44,5 @@ async def check_authors(job: AuthorsJob, attempt: JobAttempt, authors: Authors, 
     if authors.mark(conversation).unswept:
         jobs.add(conversation.room, SweepJob(room=conversation.room))
         authors.note_swept(conversation)
-    authors.note_checked(conversation, began)
+    directory.mark_authors_checked(conversation, began)
     return True

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from sol.conversation.directory import Directory
-from sol.conversation.history import Period
+from sol.conversation.history import ALWAYS, Period
 from sol.conversation.periods import past_period
 from sol.conversation.roster import Person, Roster, UnknownPerson, find_person
 from sol.conversation.wording import excerpt
@@ -19,6 +19,7 @@ from sol.tools.tool import ToolError
 
 T = TypeVar("T")
 
+_LISTED_TOPICS = 50
 _BLANKS = ("", "null", "None", None)
 _LISTED = 20
 
@@ -36,16 +37,18 @@ class LenientArguments(BaseModel):
 def rooms_named(audience: Audience, directory: Directory, chat: str | None) -> Audience:
     if not (chat := (chat or "").strip().casefold()):
         return audience
-    entries = [entry for room in audience.rooms for entry in directory.entries(room)]
-    titles = {entry.conversation.room: entry.title or "private" for entry in sorted(entries, key=lambda e: e.active_at)}
+    titles = {room: directory.title(room) or "private" for room in audience.rooms}
     if rooms := frozenset(room for room, title in titles.items() if chat in title.casefold() or chat == str(room)):
         return Audience(rooms)
-    raise ToolError(f"no such chat can be searched from here; these can: {', '.join(sorted(titles.values()))}")
+    raise ToolError(f"no such chat can be searched from here; these can: {', '.join(sorted({*titles.values()}))}")
 
 
-def conversations_in(audience: Audience, directory: Directory, topic: str | None) -> list[Conversation]:
-    """All conversations of these rooms, or those of the topic with this name, part of a name or id."""
-    entries = [entry for room in sorted(audience.rooms) for entry in directory.entries(room)]
+def conversations_in(
+    audience: Audience, directory: Directory, topic: str | None, period: Period = ALWAYS
+) -> list[Conversation]:
+    """These rooms' conversations that may reach into the period. `topic` picks by a name, a part of one, or an id."""
+    rooms = (directory.entries(room, after=period.after, upto=period.upto) for room in sorted(audience.rooms))
+    entries = [entry for some in rooms for entry in some]
     if not (topic := (topic or "").strip(" #`'\"").casefold()):
         return [entry.conversation for entry in entries]
     names = {
@@ -56,7 +59,8 @@ def conversations_in(audience: Audience, directory: Directory, topic: str | None
     exact = [each for each, name in names.items() if topic in (name.casefold(), str(each.topic))]
     if found := exact or [each for each, name in names.items() if topic in name.casefold()]:
         return found
-    raise ToolError(f"no such topic can be read from here; these can: {', '.join(sorted({*names.values()})) or 'none'}")
+    known = sorted({*names.values()}, key=lambda name: (name.isdecimal(), name))[:_LISTED_TOPICS]
+    raise ToolError(f"no such topic can be read from here; these can: {', '.join(sorted(known)) or 'none'}")
 
 
 def period_named(argument: str, text: str | None, now: datetime) -> Period:

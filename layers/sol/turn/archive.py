@@ -162,8 +162,14 @@ class Archiver:
             self.directory.register(conversation, "")
             return None
         first, last = min(each.edited_at or each.sent_at for each in messages), messages[-1]
+        is_thread = turn.channel.topics_are_messages and bool(conversation.topic)
         entry = self.directory.mark_active(
-            conversation, last.chat_title, self.clock(), messages=len(messages), after=first * PER_SECOND
+            conversation,
+            last.chat_title,
+            self.clock(),
+            messages=len(messages),
+            after=first * PER_SECOND,
+            is_thread=is_thread,
         )
         if not entry.topic_name:
             self.directory.name_topic(conversation, max(each.topic_name for each in messages))

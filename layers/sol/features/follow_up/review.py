@@ -1,13 +1,13 @@
 """Reviews a room's open work: finds whose nudge is due, has the talk since read first, and says when to look again."""
 
 import asyncio
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 
 from sol.aws.table import Key
 from sol.config.follow_up import FollowUpSettings
 from sol.conversation.access import Access
-from sol.conversation.directory import Directory
+from sol.conversation.directory import DirectoryEntry
 from sol.domain.audience import Audience
 from sol.domain.clock import DAY, MINUTE, Clock
 from sol.features.follow_up.colleagues import Colleagues
@@ -26,9 +26,9 @@ LONGEST_WAIT = DAY
 """While anything may yet be asked about. Meanwhile a zone, an absence or a membership may have changed."""
 
 
-def start_first_reviews(directory: Directory, jobs: MemoryJobs, on_the_agenda: Set[Key]) -> None:
+def start_first_reviews(entries: Iterable[DirectoryEntry], jobs: MemoryJobs, on_the_agenda: Set[Key]) -> None:
     """Queue a review of each room that has never had one, as after an upgrade. The timer calls this."""
-    for room in {entry.conversation.room for entry in directory.entries() if entry.active_at}:
+    for room in {entry.conversation.room for entry in entries if entry.active_at}:
         if (job := ReviewJob(room=room)).key not in on_the_agenda:
             jobs.add_once(room, job, 0, lane=job.lane)
 

@@ -81,10 +81,8 @@ class DraftWriter:
     def material(self, standup: Standup, person: int) -> tuple[list[Line], list[TeamRecord]]:
         """What they have said in the group since the last standup, and what its record has of theirs."""
         audience = Audience.within(standup.room)
-        talk = islice(
-            self.history.newest_first(self.history.conversations(audience), Period(standup.since, standup.at + 1)),
-            LINES_READ,
-        )
+        period = Period(standup.since, standup.at + 1)
+        talk = islice(self.history.newest_first(self.history.conversations(audience, period), period), LINES_READ)
         lines = list(islice((each for each in talk if each.speaker.id == person and can_be_a_source(each)), OWN_LINES))
         work = [each for each in self.records.current(audience) if each.kind in WORK]
         promised = [e for e in work if e.kind == "commitment" and e.owner and e.owner.id == person]

@@ -36,7 +36,7 @@ class RunningTasks(BackgroundWork):
     directory: Directory
 
     def end_for(self, person: int) -> Mapping[str, int]:
-        conversations = (entry.conversation for entry in self.directory.entries())
+        conversations = (entry.conversation for entry in self.directory.current())
         places = (each for each in conversations if not each.private or each.room == person)
         theirs = [task for place in places for task in self.store.running(place) if task.asker.id == person]
         for task in theirs:

@@ -56,7 +56,7 @@ class ResearchSweep(RetractionStep):
     def drop_work(self, room: int, hashes: Set[str], said_at: float) -> None:
         """End the unfinished tasks that have read these words. Their askers are told."""
         places = (
-            e for e in self.directory.entries() if e.conversation.room == room or not 0 < e.active_at < said_at - HOUR
+            e for e in self.directory.current() if e.conversation.room == room or not 0 < e.active_at < said_at - HOUR
         )
         for task in (task for entry in places for task in self.tasks.of(entry.conversation)):
             if room in (task.place.room, *task.rooms) and any(holds_any(e, hashes) for e in self.tasks.texts(task)):

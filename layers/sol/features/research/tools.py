@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 from sol.aws.errors import StorageError
 from sol.channels.router import ChannelRouter
 from sol.config.a2a import AgentSettings
+from sol.conversation.directory import Directory
 from sol.domain.clock import MINUTE
 from sol.domain.ids import Destination
 from sol.features.research.outside import OutsideWorkers
@@ -90,11 +91,13 @@ async def _outside_agents_in_words(context: Context, workers: OutsideWorkers) ->
     asked=always,
     action="start this research",
 )
-async def research(context: Context, arguments: Research, store: TaskStore, channels: ChannelRouter) -> Result:
+async def research(
+    context: Context, arguments: Research, store: TaskStore, channels: ChannelRouter, directory: Directory
+) -> Result:
     """Have agents work on several tasks in parallel, for a question too big for a few calls. They do not see this
     conversation. Their findings come back to you."""
     _confirm_task(context)
-    return await asyncio.to_thread(_start_agents, context, store, channels, arguments.tasks, None)
+    return await asyncio.to_thread(_start_agents, context, store, channels, directory, arguments.tasks, None)
 
 
 @tool(
@@ -107,7 +110,12 @@ async def research(context: Context, arguments: Research, store: TaskStore, chan
     action="hand this task over",
 )
 async def delegate(
-    context: Context, arguments: Delegation, store: TaskStore, channels: ChannelRouter, workers: OutsideWorkers
+    context: Context,
+    arguments: Delegation,
+    store: TaskStore,
+    channels: ChannelRouter,
+    directory: Directory,
+    workers: OutsideWorkers,
 ) -> Result:
     """Hand a task to a teammate, who does not see this conversation. The result comes back to you."""
     outside = _outside_agents(context)
@@ -123,7 +131,7 @@ async def delegate(
         if not await asyncio.to_thread(workers.pass_on_answer, context, name, arguments.task):
             raise ToolError("it is not waiting for an answer from this asker here")
         return Result("passed on as the answer to its question. The result reaches you later.", f"answered {name}")
-    return await asyncio.to_thread(_start_agents, context, store, channels, [arguments.task], name)
+    return await asyncio.to_thread(_start_agents, context, store, channels, directory, [arguments.task], name)
 
 
 def _confirm_task(context: Context) -> None:
@@ -133,7 +141,12 @@ def _confirm_task(context: Context) -> None:
 
 
 def _start_agents(
-    context: Context, store: TaskStore, channels: ChannelRouter, texts: Sequence[str], teammate: str | None
+    context: Context,
+    store: TaskStore,
+    channels: ChannelRouter,
+    directory: Directory,
+    texts: Sequence[str],
+    teammate: str | None,
 ) -> Result:
     settings, running = context.settings.tasks, _running(context)
     prefix = f"{running[1].path}.{context.call_id[:6]}-" if running else ""
@@ -149,6 +162,8 @@ def _start_agents(
     if len(texts) > settings.max_agents:
         raise ToolError(f"at most {settings.max_agents} agents are allowed")
     place = replace(context.conversation, topic=context.reply_topic or context.conversation.topic)
+    if place != context.conversation:  # Erasure and /remove find tasks through the directory.
+        directory.register(place, "")
     task = Task(
         id=context.call_id,
         conversation=place.key,

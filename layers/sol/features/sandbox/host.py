@@ -146,7 +146,7 @@ class Host:
         return [{"id": person, "name": name} for person, name in names.items()]
 
     def _latest_first(self, room: int) -> list[DirectoryEntry]:
-        return sorted(self._directory.entries(room), key=lambda entry: -entry.active_at)
+        return sorted(self._directory.current(room), key=lambda entry: -entry.active_at)
 
 
 def _one_of(hosts: tuple[str, ...]) -> Callable[[str], bool]:

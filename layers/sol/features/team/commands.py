@@ -46,7 +46,7 @@ async def catchup(
 
     def read() -> list[Excerpt]:
         starts = {room: since or _last_spoke(call, authors, room) for room in rooms}
-        talk = {room: history.conversations(Audience.within(room)) for room in rooms}
+        talk = {room: history.conversations(Audience.within(room), Period(starts[room])) for room in rooms}
         active = [room for room in rooms if any(history.newest_first(talk[room], Period(starts[room])))]
         chars = min(OVERVIEW_CHARS, tokens) // max(1, len(active))
         read = {room: reader.overview(talk[room], Period(starts[room]), chars, whole_rooms=True) for room in active}

@@ -103,8 +103,9 @@ class DigestWriter:
 
     def lines_of(self, room: int, day: date, among: Sequence[Conversation] = ()) -> list[Line]:
         """`among` names the conversations that have lines that day, which saves a read of each other one."""
-        conversations = among or self.history.conversations(Audience.within(room))
-        return list(self.history.oldest_first(conversations, Period.of_day(day, self.zone)))
+        period = Period.of_day(day, self.zone)
+        conversations = among or self.history.conversations(Audience.within(room), period)
+        return list(self.history.oldest_first(conversations, period))
 
     def is_up_to_date(self, room: int, day: date, lines: Sequence[Line]) -> bool:
         stored = self.digests.between(Audience.within(room), day, day)

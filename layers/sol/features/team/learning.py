@@ -5,7 +5,7 @@ when the day is over. All of it runs behind the memory queue, one job at a time 
 """
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
 from itertools import islice
@@ -46,12 +46,12 @@ def is_due(*, waiting: int, quiet_seconds: float, calls_today: int, lines_today:
     return calls_today < earned and (waiting >= BATCH_LINES or quiet_seconds >= PAUSE_SECONDS)
 
 
-def start_learning(directory: Directory, jobs: MemoryJobs, zone: tzinfo, now: float) -> None:
+def start_learning(entries: Iterable[DirectoryEntry], jobs: MemoryJobs, zone: tzinfo, now: float) -> None:
     """Queue a job for each room whose talk has paused, or whose day has ended. The timer calls this."""
     today = midnight(datetime.fromtimestamp(now, zone).date(), zone)
     due = {
         entry.conversation.room: entry.active_at
-        for entry in directory.entries()
+        for entry in entries
         if (_is_unlearned(entry) and now - entry.active_at >= PAUSE_SECONDS) or _is_undigested(entry, today)
     }
     for room, active_at in due.items():
@@ -97,7 +97,7 @@ class Learner:
         self._start_digests(job.room, today)
         counters = keys.learning_calls(job.room, today)
         while True:
-            entries = list(filter(_is_unlearned, self.directory.entries(job.room)))
+            entries = list(filter(_is_unlearned, self.directory.current(job.room)))
             waiting = list(islice(self._unlearned_lines(entries), MAX_BATCH_LINES + 1))
             if not (batch := self.extractor.first_batch(waiting)):
                 break
@@ -140,7 +140,7 @@ class Learner:
 
     def _start_digests(self, room: int, today: date) -> None:
         until = midnight(today, self.zone)
-        entries = [entry for entry in self.directory.entries(room) if _is_undigested(entry, until)]
+        entries = [entry for entry in self.directory.current(room) if _is_undigested(entry, until)]
         for day in sorted({day for entry in entries for day in self._days_with_lines(entry, today)}):
             self.jobs.add(room, DigestJob(room=room, day=day))
         for entry in entries:

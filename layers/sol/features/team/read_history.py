@@ -14,6 +14,8 @@ from sol.tools.offering import matches
 from sol.tools.scope import LenientArguments, conversations_in, period_named, rooms_named
 from sol.tools.tool import Context, Result, ToolError, tool
 
+NEAR_SECONDS = 2 * 24 * 3600
+"""Of filed threads, only those this near to a moment are read for the lines around it."""
 PAGE_CHARS = 20_000
 _SUMS_UP = matches(
     r"^(?!.*\b(every|daily|each)\b).*\b(what (did|have) (i|we) miss|catch me up|"
@@ -57,21 +59,22 @@ async def read_history(
         audience = (
             rooms_named(context.audience, directory, arguments.chat) if everywhere else Audience.within(here.room)
         )
-        conversations = conversations_in(audience, directory, arguments.topic)
         if message:
+            conversations = conversations_in(audience, directory, arguments.topic)
             if not (line := find_line(message, conversations, transcript, channels.link)):
                 raise ToolError("no such message can be read from here; give its time instead")
             return reader.around_line(line, PAGE_CHARS)
         if arguments.around:
-            return reader.around(
-                conversations, period_named("around", arguments.around, context.now).since or 0, PAGE_CHARS
-            )
+            moment = period_named("around", arguments.around, context.now).since or 0
+            near = Period(max(0, moment - NEAR_SECONDS), moment + NEAR_SECONDS)
+            return reader.around(conversations_in(audience, directory, arguments.topic, near), moment, PAGE_CHARS)
         period = Period(
             period_named("since", arguments.since, context.now).since,
             period_named("until", arguments.until, context.now).until,
         )
         if period.since and period.until and period.since >= period.until:
             raise ToolError("since lies after until")
+        conversations = conversations_in(audience, directory, arguments.topic, period)
         if not arguments.digests:
             return reader.page(conversations, period, arguments.page, PAGE_CHARS)
         summed_up = reader.overview(conversations, period, PAGE_CHARS, whole_rooms=not arguments.topic)

@@ -42,7 +42,7 @@ class UnreadTalk:
 
     def is_in(self, room: int, before: float = float("inf")) -> bool:
         """Whether people have said something in a room, before this time, that no records have been drawn from yet."""
-        heard = (each for each in self.directory.entries(room) if each.heard)
+        heard = (each for each in self.directory.current(room) if each.heard)
         unread = (
             line for e in heard for line in self.transcript.newest_first(e.conversation, after=e.learned, page=20)
         )
