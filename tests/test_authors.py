@@ -151,7 +151,7 @@ def test_the_entry_of_a_deleted_line_clears_the_search_index_and_takes_nobody_el
     assert [item["sk"] for item in entries(team, BO)] == [keys.author_entry(BO, HERE, orphan.seq).sk]
 
 
-def test_an_erasure_rewrites_the_search_index_twice_however_many_jobs_it_has(team, monkeypatch):
+def test_an_erasure_rewrites_the_search_index_once_however_many_jobs_it_has(team, monkeypatch):
     monkeypatch.setattr("sol.jobs.queue.KEYS_PER_JOB", 2)
     monkeypatch.setattr("sol.jobs.indexing.KEYS_PER_JOB", 2)
     monkeypatch.setattr("sol.search.indexer._BATCH", 4)
@@ -159,4 +159,4 @@ def test_an_erasure_rewrites_the_search_index_twice_however_many_jobs_it_has(tea
     written, write_segment = [], engine.write_segment
     monkeypatch.setattr(engine, "write_segment", lambda some, to: (written.append(len(some)), write_segment(some, to)))
     team.erase(BO)
-    assert written == [80, 80]  # Without their lines, and then without their words as others' context.
+    assert written == [80]

@@ -19,7 +19,7 @@ from sol.search.embedded import engine
 from sol.search.engines import open_engine
 from tests.support.team import ANA, BO, ROOM, Team
 
-SMALL, LARGE = 5000, 50_000
+SMALL, LARGE = 10_000, 100_000
 NEWCOMER = 600
 
 

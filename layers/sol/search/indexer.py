@@ -4,7 +4,7 @@ import asyncio
 from abc import ABC, abstractmethod
 from array import array
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import chain, groupby, islice, takewhile
 
@@ -112,23 +112,26 @@ class Indexer:
     async def _sync(self, keys: Collection[Key], work: _Pass) -> None:
         stored = await asyncio.to_thread(self._archive.get_many, keys)
         present = {key: item for key, item in stored.items() if _is_searched(item)}
-        for removed in batched(sorted(set(keys) - set(present)), _SYNCED_AT_ONCE):
-            await asyncio.to_thread(self._engine.write, [], removed)
         memories = [draft_memory(item) for key, item in present.items() if kind_of(key) != "line"]
         lines = self._lines_around(sorted({key for key in keys if kind_of(key) == "line"}))
-        await self._write_all(chain(memories, lines), work, lambda _: None, _SYNCED_AT_ONCE)
+        batches, gone = batched(chain(memories, lines), _SYNCED_AT_ONCE), set(keys) - set(present)
+        while (batch := await asyncio.to_thread(lambda: next(batches, []))) or gone:
+            await self._write(batch, work, gone)
+            gone = set()
 
-    async def _write_all(
-        self, drafts: Iterator[PendingEntry], work: _Pass, progress: Progress, at_once: int = _BATCH
-    ) -> None:
-        batches = batched(drafts, at_once)
+    async def _write_all(self, drafts: Iterator[PendingEntry], work: _Pass, progress: Progress) -> None:
+        batches = batched(drafts, _BATCH)
         while batch := await asyncio.to_thread(lambda: next(batches, None)):
-            documents = [each for some in batched(batch, _BATCH) for each in await self._finished(some, work)]
-            await asyncio.to_thread(self._engine.write, documents)
-            # Words that were edited or erased since we read them have just been written back.
-            if changed := await asyncio.to_thread(self._changed_sources, batch):
-                await self._sync(changed, work)
+            await self._write(batch, work)
             progress(len(batch))
+
+    async def _write(self, drafts: Sequence[PendingEntry], work: _Pass, gone: Set[Key] = frozenset()) -> None:
+        """Write these entries and remove those that are `gone`, in one call to the engine."""
+        documents = [each for some in batched(drafts, _BATCH) for each in await self._finished(some, work)]
+        await asyncio.to_thread(self._engine.write, documents, sorted(gone - {each.key for each in documents}))
+        # Words that were edited or erased since we read them have just been written back.
+        if changed := await asyncio.to_thread(self._changed_sources, drafts):
+            await self._sync(changed, work)
 
     async def _finished(self, drafts: Sequence[PendingEntry], work: _Pass) -> list[IndexEntry]:
         """The entries with their vectors, once the listeners have heard of them."""
