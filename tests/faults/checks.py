@@ -166,11 +166,12 @@ def unmarked_duplicates(evidence):
 
 def _surplus_notices(evidence, questions, sent):
     """Each failure notice needs a question of its own: the last one answered, which may be in doubt, or a later one."""
-    waiting = list(questions)
+    waiting, late = list(questions), [question for question in questions if question.late]
     presses = sum(question.canary in evidence.presses for question in questions)  # Each may fail as well.
     for post in sent:
         if answered := [question.position for question in waiting if question.canary in post.answers]:
-            waiting = [question for question in waiting if question.position >= max(answered) or question.late]
+            late = [question for question in late if question.canary not in post.answers]
+            waiting = [question for question in waiting if question.position >= max(answered) or question in late]
         elif post.tells_of_failure and not post.marked:
             if waiting and waiting[0].position < post.position:
                 waiting.pop(0)

@@ -21,12 +21,12 @@ def answer(*numbers, part=1, of=1):
     return f"re {' '.join(f'canary{number}' for number in numbers)} (part {part} of {of}): {THE_END}"
 
 
-def broken(chat=(), shown=(), requests=(), **more):
+def broken(chat=(), shown=(), requests=(), late=(), **more):
     """The checks that object.
 
     In Ana's `chat` a number is her question, a text is Sol's, and a float is a pause.
 
-    A negative number is a question with the cap's reaction.
+    A negative number is a question with the cap's reaction. Those in `late` were delivered on a retry.
     """
     posts, now = [], 0
     for position, each in enumerate(chat):
@@ -35,7 +35,8 @@ def broken(chat=(), shown=(), requests=(), **more):
         else:
             from_bot = isinstance(each, str)
             text = each if from_bot else f"canary{abs(each)}"
-            posts.append(Post(position, now, ANA, None, "sol_bot", from_bot, text, ANA, not from_bot and each < 0))
+            capped = not from_bot and each < 0
+            posts.append(Post(position, now, ANA, None, "sol_bot", from_bot, text, ANA, capped, each in late))
     evidence = Evidence(posts, shown, requests, ORIGINS, READERS, 100, ORIGINS, **more)
     return [name for name, check in CHECKS.items() if check(evidence)]
 
@@ -164,3 +165,18 @@ def test_a_call_runs_once_and_only_if_approved():
         return broken(chat, presses={"canary1": (0, approves)}, signed=["canary1"] * runs)
 
     assert (pressed(True, 1), pressed(True, 2), pressed(False, 1)) == ([], ["unmarked duplicates"], ["leaks"])
+
+
+@pytest.mark.parametrize(
+    ("chat", "findings"),
+    [
+        ([1, 2, answer(2), answer(1)], []),
+        ([1, 2, answer(2), FAILED_NOTICE], []),
+        ([1, 2, answer(2)], ["lost"]),
+        ([1, 2, answer(1), answer(2), answer(1)], ["unmarked duplicates"]),
+        ([1, 2, answer(1), answer(2), FAILED_NOTICE, FAILED_NOTICE], ["unmarked duplicates"]),
+        ([1, 2, 3, answer(3), answer(2), answer(1)], ["out of order"]),
+    ],
+)
+def test_a_question_that_slack_had_to_retry_may_be_overtaken_and_nothing_more(chat, findings):
+    assert broken(chat, late=[1]) == findings
