@@ -68,7 +68,8 @@ def test_cost_adds_the_models_at_their_prices_and_says_when_the_cap_is_lower(she
     expected = 2 * bill.DAYS_A_MONTH * (2 * chat.input_tokens + 10 * chat.output_tokens) / 1e6
     assert amount("Models: chat", output) == pytest.approx(expected, rel=0.01)
     assert amount("In all", output) == pytest.approx(amount("Models: chat", output) + amount("Total", output), abs=0.02)
-    assert "allows the models only $30.42" in output and "embed" not in output.partition("The whole bill")[2]
+    assert "allows the models only $30.42" in output
+    assert "embed" not in output.partition("The whole bill")[2]
 
 
 def test_a_free_allowance_comes_off_its_own_meter_alone():

@@ -71,7 +71,7 @@ def test_moto_keeps_tables_in_plain_memory_with_no_lock():
 
 
 def test_moto_measures_an_item_again_for_each_attribute():
-    # For _hold and _write_plain_batch.
+    # For _hold and _write_plain.
     class Counted(str):
         measured = 0
 

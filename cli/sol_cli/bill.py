@@ -1,4 +1,4 @@
-"""An estimate of the bill for AWS and the models. `make bench` counts the amounts below, and says when they have drifted."""
+"""Estimates the bill for AWS and models. `make bench` counts the amounts below, and says when they have drifted."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field

@@ -1,14 +1,18 @@
+import random
 import signal
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import pytest
 from boto3.dynamodb.conditions import Attr
 
+from sol.aws.errors import StorageError
 from sol.aws.table import KEY_RANGE, ConditionFailed, Key, Table
 from sol.domain.errors import OperatorError
 from sol_cli.local.cloud import LocalCloud
+from sol_cli.local.services import dynamodb
 from tests.local_cloud.clients import PRELUDE, code_of, python, table
 
 
@@ -126,6 +130,53 @@ def test_a_plain_range_query_gives_the_page_that_moto_gives(cloud, work, forward
 
     assert page(KEY_RANGE) == page(f"({KEY_RANGE})")
     assert page(KEY_RANGE)[1] == (2 if chars > 10 else min(limit, 3))
+
+
+@pytest.mark.long
+def test_plain_requests_end_as_motos_do_by_either_client(tmp_path, monkeypatch):
+    def play(work):
+        pick, keys, names = random.Random(1), [Key("a"), Key("b"), Key("a", "é")], ["x", "y", "z"]
+
+        def fields(*values):
+            return {name: pick.choice(values) for name in pick.sample(names, pick.randint(0, 2))}
+
+        def condition(depth=2):
+            name, value = Attr(pick.choice(names)), pick.choice([-1, 2, 10, 2.5])
+            if depth and pick.random() < 0.5:
+                left, right = condition(depth - 1), condition(depth - 1)
+                return left & right if pick.random() < 0.3 else left | right
+            comparisons = [each(value) for each in (name.eq, name.ne, name.lt, name.lte, name.gt, name.gte)]
+            return pick.choice([name.exists(), name.not_exists(), name.eq("é"), *comparisons])
+
+        outcomes = []
+        for _ in range(200):
+            key, other, when = pick.choice(keys), pick.choice(keys), pick.choice([None, condition()])
+            some, added = fields(None, 2, 10, -1, 2.5), fields(1, -12, 0.5)
+            defaults = {"w": pick.choice([[1, {"k": True}], {1}, b"\0", "é"])}
+            call = pick.choice(
+                [
+                    partial(work.put, key, some, when=when),
+                    partial(work.update, key, some, defaults=defaults, when=when),
+                    partial(work.update, key, some, add=added, when=when),
+                    partial(work.delete, key, when=when),
+                    partial(work.write_many, {key: some}, [other]),
+                    partial(work.transact, [work.updating(key, some), work.checking(other, condition())]),
+                ]
+            )
+            try:
+                result = call()
+            except (ConditionFailed, StorageError) as error:
+                result = type(error), getattr(error, "item", None)
+            outcomes.append((result, work.get(key), work.get_many(keys)))
+        return outcomes
+
+    with LocalCloud(tmp_path / "1") as one, LocalCloud(tmp_path / "2") as two, LocalCloud(tmp_path / "3") as three:
+        client, slow = two.session().client("dynamodb"), []
+        client.meta.events.register("before-call", lambda **_: slow.append(1))
+        plain, direct = play(table(one)), play(Table(two.direct_client(client), "work"))
+        monkeypatch.setattr(dynamodb.DynamoDB, "_answer_plain", lambda *_: None)
+        assert plain == direct == play(table(three))
+    assert 0 < len(slow) < 130
 
 
 def test_a_scan_pages_through_one_table_in_key_order(cloud, work):

@@ -52,7 +52,7 @@ def _serve(port: int, stopper: Stopper, *, take_over: bool) -> int:
             notes.print("No bot token, so Telegram is simulated. Set SOL_BOT_TOKEN_SOL to serve a real bot.")
         elif not take_over:
             _refuse_deployed_bots(workspace)
-        stack = closing.enter_context(LocalStack(workspace.folder, clock or time.time))
+        stack = closing.enter_context(LocalStack(workspace.folder, clock or time.time, direct=True))
         stack.configure(workspace.config, workspace.secrets)
         if simulator and clock:
             playground = Playground(simulator, stack, workspace, clock)

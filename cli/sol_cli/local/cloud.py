@@ -14,6 +14,7 @@ from botocore.awsrequest import AWSPreparedRequest, AWSResponse
 from sol.aws.runtime import variable_for
 from sol.aws.table import Item, decode_item
 from sol.domain.clock import Clock
+from sol_cli.local.direct import DirectClient
 from sol_cli.local.services import ACCOUNT
 from sol_cli.local.services.dynamodb import DynamoDB
 from sol_cli.local.services.firing import Firing
@@ -84,6 +85,10 @@ class LocalCloud:
         session = sealed_session()
         session.events.register_first("before-send", self._answer)  # type: ignore[arg-type]
         return session
+
+    def direct_client(self, client: Any) -> DirectClient:
+        """A DynamoDB client of one of our sessions, made quicker."""
+        return DirectClient(client, self._dynamodb.answer_directly)
 
     @property
     def items_loaded(self) -> int:

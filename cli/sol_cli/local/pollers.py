@@ -87,7 +87,8 @@ class Pollers:
         while not self._stopped:
             wake.clear()
             asked_at, busy = time.monotonic(), len(running)
-            if busy < self._concurrency and (record := self._stack.receive(queue)):
+            is_due = busy < self._concurrency and self._stack.cloud.has_visible_message(queue.name)
+            if is_due and (record := self._stack.receive(queue)):
                 self._idle_at.pop(queue.name, None)
                 running.add(record["receiptHandle"])
                 threading.Thread(target=consume, args=(record,), daemon=True).start()

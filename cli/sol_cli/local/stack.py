@@ -43,9 +43,21 @@ class _Context(LambdaContext):
         return int((self._ends - time.monotonic()) * 1000)
 
 
+class _DirectRuntime(Runtime):
+    def __init__(self, cloud: LocalCloud, environment: dict[str, str], clock: Clock) -> None:
+        super().__init__(cloud.session(), environment, clock)
+        self._cloud = cloud
+
+    def client(self, service: str) -> Any:
+        client = super().client(service)
+        return self._cloud.direct_client(client) if service == "dynamodb" else client
+
+
 class LocalStack:
-    def __init__(self, folder: Path, clock: Clock = time.time) -> None:
+    def __init__(self, folder: Path, clock: Clock = time.time, *, direct: bool = False) -> None:
+        """With `direct`, the functions reach the tables more quickly, but past botocore's event hooks."""
         self.cloud = LocalCloud(folder, clock)
+        self._direct = direct
         self._folder = folder
         self.cloud.invoke_function = self.invoke
         self.operator = Runtime(self.cloud.session(), self.cloud.environment, clock)
@@ -149,4 +161,8 @@ class LocalStack:
 
     def _runtime_for(self, function: topology.Function, clock: Clock) -> Runtime:
         granted = {variable: self.cloud.environment[variable] for variable in map(variable_for, function.grants)}
-        return Runtime(self.cloud.session(), granted, clock)
+        return (
+            _DirectRuntime(self.cloud, granted, clock)
+            if self._direct
+            else Runtime(self.cloud.session(), granted, clock)
+        )

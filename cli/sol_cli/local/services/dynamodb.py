@@ -1,8 +1,9 @@
-"""DynamoDB that lasts. SQLite holds the items; moto evaluates each request on just those that it can touch."""
+"""DynamoDB that lasts. SQLite holds the items; moto evaluates all but plain requests, on those that they can touch."""
 
 import base64
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
@@ -14,7 +15,7 @@ from moto.dynamodb.models import DynamoDBBackend
 from moto.dynamodb.models.dynamo_type import DynamoType, Item
 from moto.dynamodb.models.table import RESULT_SIZE_LIMIT
 from moto.dynamodb.models.table import Table as MotoTable
-from moto.dynamodb.models.utilities import dynamo_json_dump
+from moto.dynamodb.models.utilities import DynamoJsonEncoder, dynamo_json_dump
 from moto.dynamodb.responses import DynamoHandler
 
 from sol.aws import keys, kinds
@@ -23,6 +24,7 @@ from sol.jobs.queue import takes_words_back
 from sol_cli.local.services import ACCOUNT, REGION, update_expressions
 from sol_cli.local.services.handler import DirectHandler
 from sol_cli.local.services.items import Address, ItemStore
+from sol_cli.local.services.plain_writes import NotPlain, require, written
 from sol_infra.topology import Table
 
 MODEL_CACHES = "model-cache-*.bin"
@@ -38,6 +40,8 @@ _PLAIN_QUERY = {
     "ConsistentRead",
 }
 _PLAIN_BATCH = {"Keys", "ConsistentRead"}
+_MOST_STEPS, _MOST_CHARS = 25, 90_000
+"""A plain write is within DynamoDB's limits, even at four bytes a character."""
 
 Json = dict[str, Any]
 
@@ -55,34 +59,28 @@ class DynamoDB:
         return self._evaluator.items_loaded
 
     def answer(self, operation: str, request: AWSPreparedRequest) -> TYPE_RESPONSE:
-        if operation == "BatchWriteItem" and self._write_plain_batch(json.loads(request.body)):  # type: ignore[arg-type]
-            return 200, {}, '{"UnprocessedItems": {}}'
+        if body := self._answer_plain(operation, json.loads(request.body)):  # type: ignore[arg-type]
+            return 200, {}, body
         params = json.loads(request.body, object_hook=_with_bytes)  # type: ignore[arg-type]
-        if operation == "Query" and (page := self._read_plain_range(params)):
-            return 200, {}, page
-        if operation in ("GetItem", "BatchGetItem") and (found := self._read_plain_keys(operation, params)):
-            return 200, {}, found
         if operation not in READS | WRITES or "Segment" in params:
             raise NotImplementedError(f"the local stack does not serve this DynamoDB {operation}")
-        addresses, erased, rewrite = list(_addresses(operation, params)), False, False
-        with self._store.transaction(writing=operation in WRITES):
+        addresses = list(_addresses(operation, params))
+        with self._changing(addresses) if operation in WRITES else self._store.transaction(writing=False) as changes:
             try:
                 # A batch write has no conditions, so what it replaces does not matter.
                 if operation != "BatchWriteItem":
                     self._evaluator.load(addresses)
                 status, headers, body = _Handler(self._evaluator).answer(operation, request.url, params)
-                if status == 200 and operation in WRITES:
-                    deleted = self._evaluator.save(addresses)
-                    erased, rewrite = self._may_be_erasure(deleted), _marks_erasure(addresses, deleted)
+                if status == 200 and changes is not None:
+                    changes |= self._evaluator.items_at(addresses)
             finally:
                 self._evaluator.empty()
-        if rewrite:
-            self._store.rewrite()
-            for cache in self._folder.glob(MODEL_CACHES):
-                cache.unlink(missing_ok=True)
-        if erased or rewrite:
-            self._store.scrub()
         return status, headers, body
+
+    def answer_directly(self, operation: str, request: Json) -> Json | None:
+        """As a client would return it, or None if the request must take the usual way."""
+        body = self._answer_plain(operation, request)
+        return json.loads(body, object_hook=_with_bytes) if body else None
 
     def read_table(self, table: str) -> list[Json]:
         with self._store.transaction(writing=False), self._store.scan(Address(table, "", "")) as rows:
@@ -95,6 +93,36 @@ class DynamoDB:
 
     def close(self) -> None:
         self._store.close()
+
+    @contextmanager
+    def _changing(self, addresses: Sequence[Address]) -> Iterator[dict[Address, Json | None]]:
+        """A transaction that stores the items which the block puts in the dictionary, and deletes those set to None."""
+        changes: dict[Address, Json | None] = {}
+        with self._store.transaction(writing=True):
+            yield changes
+            for address, item in changes.items():
+                if item is None:
+                    self._store.delete(address)
+                else:
+                    self._store.put(address, json.dumps(item, cls=DynamoJsonEncoder, ensure_ascii=False), _expiry(item))
+            deleted = [address for address, item in changes.items() if item is None]
+            erased, rewrite = self._may_be_erasure(deleted), bool(changes) and _marks_erasure(addresses, deleted)
+        if rewrite:
+            self._store.rewrite()
+            for cache in self._folder.glob(MODEL_CACHES):
+                cache.unlink(missing_ok=True)
+        if erased or rewrite:
+            self._store.scrub()
+
+    def _answer_plain(self, operation: str, request: Json) -> str | None:
+        """Answer a plainly valid request of `Table`'s that succeeds. moto would take most of the time."""
+        if operation == "Query":
+            return self._read_plain_range(request)
+        if operation in ("GetItem", "BatchGetItem"):
+            return self._read_plain_keys(operation, request)
+        with suppress(NotPlain):
+            return self._write_plain(operation, request) if operation in WRITES else None
+        return None
 
     def _may_be_erasure(self, deleted: Sequence[Address]) -> bool:
         """Whether these deletions may have removed erased words, which must then leave the write-ahead log too.
@@ -160,19 +188,23 @@ class DynamoDB:
             fields["LastEvaluatedKey"] = {"pk": last["pk"], "sk": last["sk"]}
         return f'{{"Items": [{", ".join(page)}], {json.dumps(fields)[1:]}'
 
-    def _write_plain_batch(self, request: Json) -> bool:
-        """Store a batch that is plainly valid, as an import's are. moto would take most of the time and add nothing."""
-        writes = [write for each in request["RequestItems"].values() for write in each]
-        if not all("PutRequest" in write for write in writes):
-            return False
-        items = dict(zip(_addresses("BatchWriteItem", request), (w["PutRequest"]["Item"] for w in writes), strict=True))
-        rows = [(address, json.dumps(item, ensure_ascii=False), _expiry(item)) for address, item in items.items()]
-        if len(items) < len(writes) or not all(self._is_plain(at) and len(stored) < 90_000 for at, stored, _ in rows):
-            return False
-        with self._store.transaction(writing=True):
-            for row in rows:
-                self._store.put(*row)
-        return True
+    def _write_plain(self, operation: str, request: Json) -> str:
+        """Raises NotPlain, and has then changed nothing."""
+        addresses, steps = list(_addresses(operation, request)), _steps(operation, request)
+        require(0 < len(set(addresses)) == len(steps) <= _MOST_STEPS and all(map(self._is_plain, addresses)))
+        with self._changing(addresses) as changes:
+            # A batch write has no conditions, so what it replaces does not matter.
+            before = [None if operation == "BatchWriteItem" else self._store.get(each) for each in addresses]
+            for address, stored, (action, step) in zip(addresses, before, steps, strict=True):
+                item = written(action, step, json.loads(stored) if stored else None)
+                if action != "ConditionCheck":
+                    changes[address] = item
+            sizes = [len(json.dumps(item, ensure_ascii=False)) for item in changes.values()]
+            require((max(sizes) if operation == "BatchWriteItem" else sum(sizes)) < _MOST_CHARS)
+            self._evaluator.items_loaded += sum(map(bool, before))
+        if "ReturnValues" in request:
+            return json.dumps({"Attributes": changes[addresses[0]]})
+        return '{"UnprocessedItems": {}}' if operation == "BatchWriteItem" else "{}"
 
 
 class _Table(MotoTable):
@@ -203,18 +235,14 @@ class _Evaluator(DynamoDBBackend):
             if stored := self._store.get(address):
                 self._hold(address.table, stored)
 
-    def save(self, addresses: Iterable[Address]) -> list[Address]:
-        """Returns the addresses that now have no item."""
-        deleted = []
-        for address in addresses:
-            item = self.tables[address.table].get_item(DynamoType({"S": address.pk}), DynamoType({"S": address.sk}))
-            if item is None:
-                self._store.delete(address)
-                deleted.append(address)
-            else:
-                attributes = {name: value.to_json() for name, value in item.attrs.items()}
-                self._store.put(address, dynamo_json_dump(attributes), _expiry(attributes))
-        return deleted
+    def items_at(self, addresses: Iterable[Address]) -> dict[Address, Json | None]:
+        found = {
+            at: self.tables[at.table].get_item(DynamoType({"S": at.pk}), DynamoType({"S": at.sk})) for at in addresses
+        }
+        return {
+            at: None if item is None else {name: value.to_json() for name, value in item.attrs.items()}
+            for at, item in found.items()
+        }
 
     def empty(self) -> None:
         for table in self.tables.values():
@@ -299,6 +327,16 @@ def _addresses(operation: str, request: Json) -> Iterator[Address]:
         yield from (_address(part["TableName"], _key(part)) for part in parts)
     elif operation.endswith("Item"):
         yield _address(request["TableName"], _key(request))
+
+
+def _steps(operation: str, request: Json) -> list[tuple[str, Json]]:
+    """A write's actions, in the order of its addresses, and named as in a transaction."""
+    if operation == "BatchWriteItem":
+        writes = [each for table in request["RequestItems"].values() for write in table for each in write.items()]
+        return [(name.removesuffix("Request"), part) for name, part in writes]
+    if operation == "TransactWriteItems":
+        return [each for step in request["TransactItems"] for each in step.items()]
+    return [(operation.removesuffix("Item"), request)]
 
 
 def _key(part: Json) -> Json:
