@@ -10,7 +10,7 @@ from pathlib import Path
 FOLDER = Path(__file__).parents[1] / "snapshots"
 PERSONA = files("sol.personas").joinpath("sol.md").read_text(encoding="utf-8").strip()
 TIMING_DEPENDENT = ("getMe", "sendChatAction", "sendMessageDraft")
-RANDOM_FIELDS = ("owner", "callback_query_id", "file_id", "correlation_id")
+RANDOM_FIELDS = ("owner", "callback_query_id", "file_id", "correlation_id", "last_call")
 
 
 def assert_matches(name, text):

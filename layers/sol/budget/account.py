@@ -64,22 +64,22 @@ class SpendAccount:
                 self._check(reservation, _settled(failed.item, now))
                 raise BudgetBusy from None
 
-    def settle(self, work: Table, reservation: Reservation, amount: int) -> None:
+    def settle(self, work: Table, reservation: Reservation, amount: int, now: float) -> None:
         """Replace the reserved amount with the real one. A repeat of the request changes nothing."""
         if not self.limits:
-            self._add(work, reservation, amount)
+            self._add(work, reservation.name, amount, now)
             return
         change = dict.fromkeys((COUNTER, *self.uncapped), amount - reservation.amount)
         mark = _OPEN + reservation.name
         with suppress(ConditionFailed):
             work.update(self.key, {mark: None}, add=change, when=Attr(mark).exists())
 
-    def _add(self, work: Table, reservation: Reservation, amount: int) -> None:
-        is_new = Attr("last").not_exists() | Attr("last").ne(reservation.name)
+    def _add(self, work: Table, call: str, amount: int, now: float) -> None:
+        is_new = Attr("last_call").not_exists() | Attr("last_call").ne(call)
         if amount:
             with suppress(ConditionFailed):
-                expiry = {"expires": int(reservation.until + KEEP)}
-                work.update(self.key, {"last": reservation.name}, defaults=expiry, add={COUNTER: amount}, when=is_new)
+                expiry = {"expires": int(now + KEEP)}
+                work.update(self.key, {"last_call": call}, defaults=expiry, add={COUNTER: amount}, when=is_new)
 
     def _check(self, reservation: Reservation, spent: int = 0) -> None:
         if cap := next((cap for cap, most in self.limits.items() if spent + reservation.amount > most), None):

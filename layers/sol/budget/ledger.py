@@ -75,7 +75,8 @@ class Ledger:
 
     def settle(self, reservation: Reservation, amount: int) -> None:
         """Replace the reserved amount with the real one, on the day on which it was reserved."""
-        writes = [partial(account.settle, self._work, reservation, amount) for account in reservation.accounts]
+        now = self._clock()
+        writes = [partial(account.settle, self._work, reservation, amount, now) for account in reservation.accounts]
         for write in in_parallel(writes):
             write.result()
 

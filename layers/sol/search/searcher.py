@@ -34,6 +34,8 @@ _DEPTH = 200
 """Hits in each list, at least."""
 _FILTERED_DEPTH = 1000
 """The same, when only some conversations are wanted. An engine filters by room alone."""
+_CENTRES = 100
+"""So many of the best hits may get a window, though fewer are read themselves."""
 _SPARE = 10
 """Read besides, to stand in for hits that the archive no longer holds, or that the audience may not see."""
 _EMBEDDING_SHARE = 1 / 2
@@ -117,12 +119,13 @@ class Searcher:
     def _fetch(self, ranking: Ranking, query: Query) -> Found:
         scores = ranking.lines
         order = sorted(scores.order, key=scores.scores.__getitem__, reverse=True) if query.passages else scores.order
-        hits = [key for key in order if key not in query.skip][: query.limit + (0 if query.passages else _SPARE)]
+        unseen = [key for key in order if key not in query.skip]
+        hits = unseen[: query.limit + (0 if query.passages else _SPARE)]
         if query.passages:
             hits += [key for key in scores.exact[:_SPARE] if key not in hits and key not in query.skip]
         wanted = {kind: ranking.memories.get(kind.prefix, ())[: n + _SPARE] for kind, n in query.items.items()}
-        centres = window_centres(scores, hits, query.windows) if query.passages else []
-        conversations = {conversation_of(key) for key in hits} if query.passages else set()
+        centres = window_centres(scores, [*hits, *unseen[:_CENTRES]], query.windows) if query.passages else []
+        conversations = {conversation_of(key) for key in (*hits, *centres)} if query.passages else set()
         with (
             in_background(partial(self._windows, centres)) as windows,
             in_background(partial(self._directory.topic_names, conversations)) as topics,

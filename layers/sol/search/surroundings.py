@@ -20,7 +20,7 @@ LINES_AFTER = 35
 WITH_CONTEXT = 5
 """So many of the best lines bring the line that they reply to and, if they are short, their two neighbours."""
 
-_NEAR_HITS = range(-8, 17)
+_NEAR_HITS = range(-LINES_BEFORE, 17)
 """A hit that is this many hits from the centre of a window is taken to be in it."""
 _THREAD_STARTS = 10
 _TO_REPLY = 0.9
