@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 import pytest
+from boto3.dynamodb.conditions import Attr
 
 from sol.aws import keys, kinds
+from sol.aws.table import ConditionFailed, guarded_by
 from sol.conversation.authors import Authors
 from sol.conversation.directory import Directory
 from sol.conversation.transcript import PER_SECOND, Line, Transcript
@@ -120,6 +122,13 @@ def test_a_retry_that_stores_its_line_behind_the_mark_enters_it(team):
     assert stored[0].seq < Authors(archive(team)).mark(HERE).upto
     team.erase(BO)
     assert "zebrafish" not in team.stored("archive")
+
+
+def test_a_guard_that_refuses_a_line_leaves_neither_it_nor_an_entry(team):
+    refusal = team.stack.operator.table("work").checking(keys.ERASURES, Attr("pk").exists())
+    with pytest.raises(ConditionFailed), guarded_by(refusal):
+        Transcript(archive(team)).append(line(1, BO, "zebrafish"), [MessageRef("1", 99)], after=0)
+    assert (team.transcript(ROOM), entries(team, BO)) == ([], [])
 
 
 def test_an_import_and_a_restore_enter_the_lines_that_they_put_behind_the_mark(make_team, tmp_path):

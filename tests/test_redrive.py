@@ -98,7 +98,9 @@ def test_what_was_erased_stays_erased(team):
 
 @pytest.mark.long
 def test_someone_elses_erasure_makes_no_replay_repeat_itself_and_spares_a_turn_that_did_nothing(team):
-    team.break_aws("turn", "PutItem", times=99, when=lambda params: "an answer" in str(params))
+    team.break_aws(
+        "turn", "TransactWriteItems", times=99, when=lambda each: "author#" in str(each) and "an answer" in str(each)
+    )
     team.provider.script("big", "an answer", Status(401))
     team.say(ANA, ROOM, "@sol_bot hello")
     team.say(ANA, ROOM, "@sol_bot which port?")
