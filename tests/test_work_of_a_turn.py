@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.speed.aws_calls import work_of_dms
 from benchmarks.speed.office import office
+from sol.config.secrets import SecretsReader, store_secrets
 from sol.memory.recall import FAR_GROUPS, NEAR_GROUPS
 from tests.support.team import ANA, BO, ROOM
 
@@ -39,6 +40,16 @@ def test_a_dm_from_someone_in_many_groups_reads_few_of_them_and_still_draws_on_a
     for kind in ("roster", "fact"):
         rooms = {int(pk.partition("#")[2]) for pk in read if pk and pk.startswith(f"{kind}#")}
         assert (len(rooms), rooms & {ANA, quiet, noted, spoken}) == (NEAR_GROUPS + 1, {ANA, quiet, spoken})
+
+
+def test_secrets_are_decrypted_again_only_when_one_has_changed(team):
+    runtime, decrypted = team.stack.runtimes["turn"], []
+    team.faults.append(lambda _function, _operation, request: decrypted.append(request["WithDecryption"]))
+    read = SecretsReader(runtime)
+    assert read() == read()
+    assert decrypted == [True, False]
+    store_secrets(team.stack.operator, {"api-key/acme": "new-key"})
+    assert read().api_keys == {"acme": "new-key"}
 
 
 @pytest.mark.long

@@ -85,7 +85,7 @@ class Metered:
             case "sqs", _:
                 self._add(Meter.QUEUE_REQUESTS, 1)
             case "ssm", _:
-                self._add(Meter.DECRYPTIONS, len(parsed["Parameters"]))
+                self._add(Meter.DECRYPTIONS, len(parsed["Parameters"]) * context["request"]["WithDecryption"])
             case "stepfunctions", "StartExecution":
                 self._add(Meter.TRANSITIONS, 3)  # start, the last state and end
             case "s3", "PutObject" | "ListObjectsV2":

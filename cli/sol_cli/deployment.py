@@ -8,7 +8,6 @@ from typing import Any
 
 import boto3
 import botocore.session
-from aws_lambda_powertools.utilities.parameters.exceptions import GetParameterError
 from botocore.credentials import CredentialProvider, CredentialResolver, RefreshableCredentials
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, NoRegionError
 
@@ -163,7 +162,7 @@ def explained(stack_name: str) -> Iterator[None]:
         ) from None
     except NoRegionError:
         raise OperatorError("No AWS region is set: run `aws configure`, or set AWS_DEFAULT_REGION.") from None
-    except (*AWS_ERRORS, GetParameterError) as error:
+    except AWS_ERRORS as error:
         raise OperatorError(f"A call to AWS failed for the stack {stack_name}: {error}") from None
 
 

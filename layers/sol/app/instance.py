@@ -14,7 +14,7 @@ from sol.aws.runtime import CONNECTIONS, Runtime
 from sol.aws.threads import in_background
 from sol.budget.guard import BudgetGuard
 from sol.config.published import TtlCache, read_config_json
-from sol.config.secrets import Secrets, read_secrets
+from sol.config.secrets import Secrets, SecretsReader
 from sol.config.settings import Config
 from sol.tools.registry import load_kit
 from sol.wiring.container import Container
@@ -33,6 +33,7 @@ class Instance:
         self._loop.set_default_executor(ThreadPoolExecutor(CONNECTIONS))
         self._closing = AsyncExitStack()
         self._in_use = threading.Lock()
+        self._read_secrets = SecretsReader(runtime)
         self._inputs = TtlCache(self._read_inputs, runtime.clock)
         self._built: tuple[tuple[str, Secrets], Container] | None = None
         runtime.closing.callback(self._close)
@@ -62,7 +63,7 @@ class Instance:
                 self._loop.run_until_complete(app.get(BudgetGuard).wait_until_settled())
 
     def _read_inputs(self) -> tuple[str, Secrets]:
-        with in_background(lambda: read_secrets(self._runtime)) as secrets:
+        with in_background(self._read_secrets) as secrets:
             return read_config_json(self._runtime.table("work")), secrets.result()
 
     def _close(self) -> None:

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from secrets import token_hex
-
-from aws_lambda_powertools.utilities.parameters import SSMProvider
+from typing import Any
 
 from sol.aws.errors import storage_errors
 from sol.aws.runtime import Runtime
@@ -82,10 +81,30 @@ class Secrets:
 
 
 def read_secrets(runtime: Runtime) -> Secrets:
-    found = SSMProvider(boto3_client=runtime.client("ssm")).get_multiple(
-        runtime.resource("secrets"), decrypt=True, recursive=True, force_fetch=True
-    )
-    return Secrets.of({name: str(value) for name, value in found.items()})
+    return SecretsReader(runtime)()
+
+
+class SecretsReader:
+    """Reads the secrets, and has them decrypted again only when one has changed, since KMS charges for each."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._held: dict[str, dict[str, Any]] = {}
+
+    def __call__(self) -> Secrets:
+        if not self._held or _versions(self._parameters(decrypted=False)) != _versions(self._held):
+            self._held = self._parameters(decrypted=True)
+        return Secrets.of({name: each["Value"] for name, each in self._held.items()})
+
+    def _parameters(self, *, decrypted: bool) -> dict[str, dict[str, Any]]:
+        path, paginator = self._runtime.resource("secrets"), self._runtime.client("ssm").get_paginator
+        pages = paginator("get_parameters_by_path").paginate(Path=path, Recursive=True, WithDecryption=decrypted)
+        return {each["Name"].removeprefix(path).lstrip("/"): each for page in pages for each in page["Parameters"]}
+
+
+def _versions(parameters: Mapping[str, Mapping[str, Any]]) -> dict[str, tuple[object, object]]:
+    # One that is deleted and stored anew starts at version 1 again.
+    return {name: (each["Version"], each.get("LastModifiedDate")) for name, each in parameters.items()}
 
 
 def missing_keys(settings: Settings, secrets: Secrets) -> list[str]:
