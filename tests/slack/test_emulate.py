@@ -46,7 +46,8 @@ def api_url(team):
         command = [tools.program("node"), SCRIPT, tools.emulate(), events_url, json.dumps(seed(team.slack.apps["sol"]))]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         process = stack.enter_context(subprocess.Popen(command, env={"PATH": os.environ["PATH"]}, text=True, **pipes))
-        assert (url := process.stdout.readline().strip()), "the emulator did not start"
+        url = process.stdout.readline().strip()
+        assert url, "the emulator did not start"
         yield f"{url}/api/"
 
 
