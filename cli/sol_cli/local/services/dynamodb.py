@@ -59,8 +59,8 @@ class DynamoDB:
         return self._evaluator.items_loaded
 
     def answer(self, operation: str, request: AWSPreparedRequest) -> TYPE_RESPONSE:
-        if body := self._answer_plain(operation, json.loads(request.body)):  # type: ignore[arg-type]
-            return 200, {}, body
+        if plain := self._answer_plain(operation, json.loads(request.body)):  # type: ignore[arg-type]
+            return 200, {}, plain
         params = json.loads(request.body, object_hook=_with_bytes)  # type: ignore[arg-type]
         if operation not in READS | WRITES or "Segment" in params:
             raise NotImplementedError(f"the local stack does not serve this DynamoDB {operation}")
