@@ -32,7 +32,8 @@ def build(runtime: Runtime) -> Handler:
     secrets = cache(lambda persona: TtlCache(partial(read_parameter, runtime, "slack-secrets", persona), clock))
 
     def receiver(persona: str, installation: Installation) -> Receiver:
-        return Receiver(persona, installation, ids, ingress, inbox, Checks(work, clock), Votes(work, clock), clock)
+        checks, votes = Checks(work, clock), Votes(work, clock)
+        return Receiver(persona, installation, archive, ids, ingress, inbox, checks, votes, clock)
 
     endpoint = Endpoint(Apps(work, clock), lambda persona: secrets(persona)(), receiver, clock)
 

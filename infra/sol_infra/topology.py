@@ -239,7 +239,7 @@ FUNCTIONS = (
         timeout_seconds=15,
         memory_mb=1024,  # Its cold start must fit into Slack's three seconds.
         grants={
-            "work": _dynamodb("GetItem", "PutItem"),
+            "work": _dynamodb("GetItem") + _WRITE,
             "archive": _dynamodb("GetItem", "Query") + _WRITE,
             "turns": _SEND,
             SLACK_SECRETS: ("ssm:GetParameter",),

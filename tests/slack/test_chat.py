@@ -5,8 +5,10 @@ from contextlib import closing
 
 import pytest
 
+from sol.channels.slack.apps import Apps
 from sol.channels.slack.channel import WORKING
 from tests.slack.office import ADA, BEN, CLEO, LEADS, NEWS, SOL, TEAM, UNLISTED, Office
+from tests.support.processes import eventually
 from tests.support.provider import Calls
 from tests.support.slack import Fault
 
@@ -269,3 +271,130 @@ def test_a_job_of_the_config_speaks_in_a_channel_named_by_its_id(office):
     office.advance(3600)
     office.settle()
     assert (office.last.channel, office.last.thread_ts, "water the plants" in office.last.words) == (TEAM, None, True)
+
+
+def test_each_mention_of_a_burst_is_answered_in_its_own_thread(office):
+    texts = [f"{SOL} what is the wifi code?", "lunch, anyone?", f"{SOL} and the door code?", "brb"]
+    burst = [office.advance(3) or office.slack.say(ADA, TEAM, text) for text in texts]
+    office.settle()
+    assert [each.thread_ts for each in office.slack.sent()] == [burst[0].ts, burst[2].ts]
+
+
+@pytest.mark.parametrize("case", ["much later", "to everyone", "under a reminder for someone else"])
+def test_sol_leaves_alone_what_only_follows_its_message(office, case):
+    if case == "under a reminder for someone else":
+        office.provider.script("big", Calls(("schedule", {"text": "stretch", "at": "+2m"})))
+        office.write(BEN, TEAM, f"{SOL} remind me in 2 minutes to stretch")
+        office.advance(130)
+        office.settle()
+        root = office.last
+    else:
+        root = office.write(ADA, TEAM, f"{SOL} what now?")
+    said = len(office.slack.sent())
+    office.advance(7200 if case == "much later" else 0)
+    office.write(ADA, TEAM, "<!here> i have filed this" if case == "to everyone" else "i have filed this", thread=root)
+    assert len(office.slack.sent()) == said
+
+
+def test_the_judge_and_the_record_see_what_a_thread_is_about(office):
+    root = office.write(ADA, TEAM, "who can renew the kiln licence by Friday?")
+    for _ in range(2):
+        office.advance(3 * 3600)
+        office.stack.invoke("reset", {"timer": "resets"})
+        office.settle()
+        office.write(BEN, TEAM, "yes, i will do it. where is the form?", thread=root)
+    assert "kiln licence" in office.prompts("judge")[-1]
+    assert 'in the thread of Ada: "who can renew the kiln licence' in office.prompts("records")[-1]
+
+
+@pytest.mark.parametrize("when", ["before its turn", "while the model thinks"])
+def test_a_deleted_question_gets_no_answer(office, when):
+    question = office.slack.say(ADA, TEAM, f"{SOL} is 91234 a fair salary?")
+    office.deliver()
+    if when == "before its turn":
+        office.slack.delete(question)
+    else:
+        office.provider.script("big", lambda _: (office.slack.delete(question), office.deliver()) and "91234 is fair")
+    office.settle()
+    assert (office.words(), "91234" in office.stored("archive")) == ([], False)
+
+
+@pytest.mark.parametrize("report", ["file_deleted", "message"])
+def test_a_deleted_file_leaves_the_archive_however_slack_reports_it(office, report):
+    message = office.write(ADA, TEAM, "two files", files={"a.txt": b"the quokka", "b.txt": b"the wombat"})
+    office.slack.delete_file(message.files[1])
+    for each in office.slack.take("sol"):
+        if each.payload["event"]["type"] == report:
+            office.request(*each.request(office.clock()))
+    office.settle()
+    assert ["quokka" in office.stored("archive"), "wombat" in office.stored("archive")] == [True, False]
+
+
+def test_forget_takes_a_link_and_all_the_files_of_its_message(office):
+    root = office.write(ADA, TEAM, "plans")
+    reply = office.write(BEN, TEAM, "zebra", thread=root, files={"a.txt": b"the quokka", "b.txt": b"the wombat"})
+    url = office.stack.stores.get(Apps).read().apps["sol"].url
+    link = f"{url}archives/{TEAM}/p{reply.ts.replace('.', '')}?thread_ts={root.ts}&cid={TEAM}"
+    assert office.slash(BEN, TEAM, f"/sol forget {link}").words.startswith("forgotten")
+    assert [word for word in ("zebra", "quokka", "wombat") if word in office.stored("archive")] == []
+
+
+def test_a_pasted_table_and_a_forward_are_read(office):
+    name = {"type": "rich_text", "elements": [{"elements": [{"type": "text", "text": "<kiln>"}]}]}
+    table = {"type": "table", "rows": [[name, {"type": "raw_number", "value": 12.5}]]}
+    assert "<kiln> | 12.5" in office.seen(ADA, None, "", attachments=[{"blocks": [table]}])
+    forward = {"is_share": True, "author_name": "Cleo", "text": f"ask <@{BEN}>"}
+    assert "ask @Ben Okafor" in office.seen(ADA, None, "", attachments=[forward])
+
+
+def test_a_command_from_a_channel_without_sol_is_answered_in_private_and_allows_nothing(office):
+    office.slack.leave(UNLISTED, "U0SOL")
+    told = office.slash(ADA, UNLISTED, "/sol allow")
+    assert (told.channel, "/invite @sol" in told.words) == (office.slack.dm_channel(ADA), True)
+    assert "allowed" not in office.stored("archive")
+
+
+def test_replies_name_people_and_commands_as_slack_does(office):
+    assert f"id: {TEAM}" in office.slash(ADA, TEAM, "/sol status").words
+    removed = office.slash(ADA, None, f"/sol remove <@{CLEO}>").words
+    assert (removed.startswith(f"removed {CLEO}:"), removed.endswith(f"type /sol readmit {CLEO}")) == (True, True)
+    office.write(BEN, TEAM, "the kiln is hot")
+    assert office.write(ADA, TEAM, f"{SOL} catchup").ts == office.last.thread_ts
+
+
+def test_what_recurs_is_posted_in_the_channel_even_if_it_was_asked_for_in_a_thread(office):
+    root = office.write(BEN, TEAM, "plans")
+    office.provider.script("big", Calls(("schedule", {"text": "stretch", "cron": "0 13 * * *", "kind": "reminder"})))
+    office.write(ADA, TEAM, f"{SOL} remind us every day at 13:00 to stretch", thread=root)
+    office.advance(3600)
+    office.settle()
+    assert ("stretch" in office.last.words, office.last.thread_ts) == (True, None)
+
+
+def test_stop_in_the_channel_ends_research_that_runs_in_a_thread(office):
+    def overtaken(_):
+        office.slack.command(ADA, TEAM, "/sol stop")
+        office.deliver()
+        eventually(lambda: "cancelled the research." in office.words())
+        return "too late"
+
+    office.provider.always("deep", overtaken)
+    office.configure(models={"research": ["acme/deep"]})
+    office.provider.script("big", Calls(("research", {"tasks": ["how hot is a kiln?"]})))
+    office.write(ADA, TEAM, f"{SOL} research kilns")
+    assert "cancelled the research." in office.words()
+
+
+def test_the_config_names_a_channel_by_its_id_wherever_it_takes_a_chat(office):
+    office.configure(speech={"chats": {TEAM: {"answer_above": 1, "react_above": 1}}})
+    for channel in (TEAM, LEADS):
+        office.write(BEN, channel, f"does anyone know where the key of {channel} is?")
+    assert [LEADS in each for each in office.prompts("judge")] == [True]
+
+
+def test_an_event_of_another_personas_app_is_refused(tmp_path):
+    with closing(Office(tmp_path, personas=("sol", "echo"))) as office:
+        office.slack.dm(ADA, "sol", "for Sol alone")
+        [event] = office.slack.take("sol")
+        event.app = office.slack.apps["echo"]
+        assert office.request(*event.request(office.clock()), "echo")[0] == 401

@@ -42,9 +42,10 @@ def office(tmp_path):
 
 
 def test_a_filed_thread_is_read_only_for_a_period_that_it_reaches_into(office):
+    office.configure(memory={"recall_chars": 0})
     office.write(ADA, TEAM, "good morning")
     read = []
-    office.faults.append(lambda _function, operation, parameters: read.append(str(parameters)))
+    office.faults.append(lambda _function, operation, parameters: read.append(str(parameters) * (operation == "Query")))
     office.provider.script("big", Calls(("read_history", {"since": "yesterday"})))
     assert "good morning" in office.seen(ADA, TEAM, "what was said since yesterday?")
     office.slash(ADA, TEAM, "/sol catchup 2d")
@@ -57,7 +58,9 @@ def test_a_filed_thread_is_read_only_for_a_period_that_it_reaches_into(office):
 
 
 def test_a_thread_wakes_with_all_its_lines_and_is_filed_again(office):
-    assert "ask the heron" in office.seen(ADA, TEAM, "whom, again?", thread=office.roots[0]).split("whom, again?")[-2]
+    office.write(ADA, TEAM, f"{SOL} whom, again?", thread=office.roots[0])
+    assert "ask the heron" in office.prompts()[-1].partition("subject 0")[2]
+    assert "started afresh" not in office.prompts()[-1]
     assert len(current(office)) == 2
     pass_days(office, 1, 2, 16)
     everything = list(office.stack.stores.get(Directory).entries(office.number(TEAM)))

@@ -49,7 +49,8 @@ def _serve(port: int, stopper: Stopper, *, take_over: bool) -> int:
         if not workspace.secrets.bot_tokens:
             clock = MovableClock(workspace.folder)
             workspace, simulator = with_simulator(with_cast(workspace), DEV_BOTS, closing, clock)
-            notes.print("No bot token, so Telegram is simulated. Set SOL_BOT_TOKEN_SOL to serve a real bot.")
+            if loaded.config.settings.personas_with_bots(()):
+                notes.print("No bot token, so Telegram is simulated. Set SOL_BOT_TOKEN_SOL to serve a real bot.")
         elif not take_over:
             _refuse_deployed_bots(workspace)
         stack = closing.enter_context(LocalStack(workspace.folder, clock or time.time, direct=True))

@@ -490,6 +490,11 @@ def slack_check(slack_id: str) -> Key:
     return Key(kinds.SLACK_CHECK.partition(slack_id))
 
 
+def slack_file(file_id: str, persona: str, message: str = "") -> Key:
+    """Without `message`, the sort key is the prefix of all the messages in which a persona has seen the file."""
+    return Key(kinds.SLACK_FILE.partition(file_id), f"{persona}#{message}")
+
+
 def slack_vote(channel: str, ts: str, user: str = "") -> Key:
     return Key(kinds.SLACK_VOTE.partition(channel, ts), user)
 

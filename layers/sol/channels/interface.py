@@ -1,7 +1,7 @@
 """What the core needs from a chat service. docs/internals/adding-a-channel.md walks through an adapter."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from typing import Any
@@ -39,6 +39,8 @@ class Channel(ABC):
     """If not, lists give ids in place of buttons."""
     has_drafts = True
     """If not, an unfinished answer is shown in private as it is in a group, as a message that is edited."""
+    can_write_first = False
+    """Whether Sol can write in private to someone who has never written to it."""
     groups_key = "access.chats"
     """The config's key that lists its groups."""
     origin = PERSON
@@ -98,6 +100,10 @@ class Channel(ABC):
     async def complete(self, event: Event, conversation: Conversation) -> Event:
         """Add what the receiver had no time to look up, such as names. Raises Defer or Unreachable."""
         return event
+
+    def further_ids(self, message_id: int) -> Sequence[int]:
+        """The ids that a message's other lines may have, where one with several files becomes several lines."""
+        return ()
 
     def written_id(self, number: int) -> str:
         """How a person or a group is named in the config, and in a command."""

@@ -1,13 +1,13 @@
 """Finds the channel that a chat or a person belongs to."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sol.channels.interface import Channel
 from sol.channels.native_ids import NativeIds
 from sol.domain.audience import AccountStatus
 from sol.domain.errors import OperatorError
-from sol.domain.ids import MessageAddress
+from sol.domain.ids import Conversation, MessageAddress
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,15 @@ class ChannelRouter:
     async def has_guests(self, chat_id: int) -> bool:
         channel = self._find(chat_id)
         return channel is not None and await channel.has_guests(chat_id)
+
+    def written_id(self, number: int) -> str:
+        channel = self._find(number)
+        return channel.written_id(number) if channel else str(number)
+
+    def outside_threads(self, conversation: Conversation) -> Conversation:
+        """The place for what recurs. Only its followers see a thread, and it is about one thing."""
+        channel = self._find(conversation.room)
+        return replace(conversation, topic=0) if channel and channel.topics_are_messages else conversation
 
     def link(self, address: MessageAddress) -> str:
         channel = self._find(address.chat_id)

@@ -23,15 +23,16 @@ async def allow(
         return ADMINS_ONLY
     if not (target := _target(call, access)):
         return _usage(call, access, "allow")
+    who = call.written_id(target)
     if target in await access.removed():
-        return f"{target} has been removed. `/readmit {target}` lets them back."
+        return f"{who} has been removed. `/readmit {who}` lets them back."
     if _is_in_config(access, target):
         return CommandReply(f"the config already lists {_named(call, target)}.", {}, used_the_button=True)
     _note(call, audit, "allow", target)
     access.allowances.add(target, call.person, call.now)
     once.clear(refusal_marker(target))
     if target > 0:
-        return f"{target} may now write to me in private. `/disallow {target}` ends that."
+        return f"{who} may now write to me in private. `/disallow {who}` ends that."
     if target == call.conversation.room:
         ref = InboxRef(Conversation(target), call.ref.entry.replace("#", ".allowed#"))
         inbox.accept(ref, Invited(call.message.persona, call.message.chat_id, call.person))
@@ -44,18 +45,19 @@ async def disallow(call: CommandCall, access: Access, audit: AuditLog) -> str:
         return ADMINS_ONLY
     if not (target := _target(call, access)):
         return _usage(call, access, "disallow")
+    who = call.written_id(target)
     if access.allowances.has(target):
         _note(call, audit, "disallow", target)
         access.allowances.withdraw(target)
-    remove = f"`/remove {target}` shuts them out everywhere."
+    remove = f"`/remove {who}` shuts them out everywhere."
     if _is_in_config(access, target):
         advice = remove if target > 0 else "i go on until it is taken out there."
         return f"the config lists {_named(call, target)}. {advice}"
     if target < 0:
         return f"i no longer work in {_named(call, target)}, nor draw on it. its archive stays, in case of an /allow."
     if await access.may_dm(target):
-        return f"{target} may still write to me, as a member of one of my groups. {remove}"
-    return f"{target} may no longer write to me."
+        return f"{who} may still write to me, as a member of one of my groups. {remove}"
+    return f"{who} may no longer write to me."
 
 
 def _target(call: CommandCall, access: Access) -> int | None:
@@ -78,7 +80,8 @@ def _is_in_config(access: Access, target: int) -> bool:
 
 
 def _named(call: CommandCall, target: int) -> str:
-    return "this group" if target == call.conversation.room else f"the group {target}" if target < 0 else str(target)
+    name = call.written_id(target)
+    return "this group" if target == call.conversation.room else f"the group {name}" if target < 0 else name
 
 
 def _note(call: CommandCall, audit: AuditLog, action: str, target: int) -> None:
@@ -89,4 +92,4 @@ def _note(call: CommandCall, audit: AuditLog, action: str, target: int) -> None:
 def _usage(call: CommandCall, access: Access, name: str) -> str:
     usage = f"for a group, send `/{name}` in it, or with its id. for a person, {target_usage(call, name)}"
     allowed = sorted(access.allowances.all()) if call.conversation.private else []
-    return f"{usage} allowed so far: {', '.join(map(str, allowed))}." if allowed else usage
+    return f"{usage} allowed so far: {', '.join(map(call.written_id, allowed))}." if allowed else usage

@@ -26,6 +26,8 @@ class CommandCall:
     permit: Permit
     received: float
     now: float
+    written_id: Callable[[int], str] = str
+    """How people name a person or a group, by Sol's number."""
 
     @property
     def conversation(self) -> Conversation:

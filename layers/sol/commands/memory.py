@@ -66,9 +66,12 @@ async def forget(
     audience, here, quote = await access.audience(call.conversation), call.conversation, call.message.quote
     if (link := message_named(call.argument)) and link["link"]:
         readable = History(transcript, directory).conversations(audience)
-        return _forget_line(call, find_line(link, readable, transcript, channels.link), access, jobs, audit)
+        line = find_line(link, readable, transcript, channels.link)
+        return _forget_line(call, line, access, transcript, channels, jobs, audit)
     if quote and not call.argument:
-        return _forget_line(call, Threads(transcript).quoted(here, quote.ref), access, jobs, audit)
+        return _forget_line(
+            call, Threads(transcript).quoted(here, quote.ref), access, transcript, channels, jobs, audit
+        )
     if not bare_id(call.argument):
         return "say which: send /forget as a reply to a message, or with its link, or with an id from /memory."
     if not (memory := find_held(memories, audience, call.conversation.room, call.person, call.argument)):
@@ -81,7 +84,15 @@ async def forget(
     return "forgotten." if memory.kind == "note" else "forgotten. the messages it came from are still in the archive."
 
 
-def _forget_line(call: CommandCall, line: Line | None, access: Access, jobs: MemoryJobs, audit: AuditLog) -> str | None:
+def _forget_line(
+    call: CommandCall,
+    line: Line | None,
+    access: Access,
+    transcript: Transcript,
+    channels: ChannelRouter,
+    jobs: MemoryJobs,
+    audit: AuditLog,
+) -> str | None:
     """The memory worker removes it, and reports."""
     if not line:
         return "i hold no such message that can be seen from here."
@@ -91,5 +102,8 @@ def _forget_line(call: CommandCall, line: Line | None, access: Access, jobs: Mem
     audit.write(
         AuditEntry(call.received, "forget", call.person, call.message.persona, "forget message", where.key, "done")
     )
+    for number in channels.of(where.room).further_ids(line.message_id):
+        if further := transcript.with_message_id(where, number):
+            jobs.add(where.room, DeleteJob(conversation=where.key, line=further.key))
     jobs.add(where.room, DeleteJob(conversation=where.key, line=line.key, ticket=call.later))
     return None

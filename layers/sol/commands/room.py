@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from sol.aws import keys
 from sol.aws.table import ArchiveTable
+from sol.channels.router import ChannelRouter
 from sol.commands.call import CommandCall
 from sol.commands.offboarding import BackgroundWork
 from sol.config.settings import LONGEST_QUIET, Settings
@@ -46,12 +47,19 @@ async def quiet(call: CommandCall, groups: GroupStates, settings: Settings) -> s
     return f"quiet for {minutes} minutes. an @mention still reaches me." if minutes else "back."
 
 
-async def stop(call: CommandCall, work: Sequence[BackgroundWork], stops: Stops) -> str | None:
+async def stop(call: CommandCall, work: Sequence[BackgroundWork], stops: Stops, channels: ChannelRouter) -> str | None:
     """End the answer that is being written, and the tasks that are running here"""
     if stopped := [name for each in work for name in each.stop_in(call.conversation)]:
         return f"cancelled the {' and the '.join(dict.fromkeys(stopped))}."
     # A turn that was stopped has said so already.
-    return None if stops.was_obeyed(call.conversation) else "nothing was running."
+    if stops.was_obeyed(here := call.conversation):
+        return None
+    has_threads = channels.of(here.room).topics_are_messages and not here.topic
+    return (
+        "nothing was running outside the threads. to stop an answer in one, tell me there."
+        if has_threads
+        else "nothing was running."
+    )
 
 
 async def why(
@@ -108,7 +116,7 @@ async def status(
     ]
     if not conversation.private and (until := groups.get(conversation).quiet_until) > call.now:
         rows.append(f"quiet until {datetime.fromtimestamp(until, ZoneInfo(settings.timezone)):%a %H:%M}")
-    return "\n".join([*rows, f"this chat's id: `{call.message.chat_id}`"])
+    return "\n".join([*rows, f"this chat's id: `{call.written_id(call.message.chat_id)}`"])
 
 
 async def new(call: CommandCall, directory: Directory, transcript: Transcript, compactions: Compactions) -> None:

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field
 
-from sol.config.fields import Groups, Name, OneOrMany, Section, Url
+from sol.config.fields import Group, Name, OneOrMany, Section, Url, WrittenChat
 
 
 def _host(host: str) -> str:
@@ -16,7 +16,9 @@ def _host(host: str) -> str:
 
 
 class CallerSettings(Section):
-    chats: Groups = Field((), description="The groups under `access.chats` that its answers may draw on.")
+    chats: Annotated[tuple[Group | WrittenChat, ...], OneOrMany] = Field(
+        (), description="The listed groups that its answers may draw on."
+    )
     budget_share: float = Field(0.25, ge=0, le=1, description="The part of the daily budget that it may spend.")
     requests_per_minute: int = Field(300, ge=1, description="Its rate limit. Polls count too.")
     push_hosts: Annotated[tuple[Annotated[str, AfterValidator(_host)], ...], OneOrMany] = Field(

@@ -1,5 +1,6 @@
 """Types that the config's tables share."""
 
+import re
 from datetime import time
 from importlib.resources import files
 from typing import Annotated, Any
@@ -54,6 +55,12 @@ def _group(chat_id: int) -> int:
     return chat_id
 
 
+def _written_chat(written: str) -> str:
+    if not re.fullmatch(r"[UWCG][A-Z0-9]{2,30}|[!@][!-~]{1,254}", written := written.strip()):
+        raise ValueError("give a chat's id: a number, or its id on Slack or Matrix")
+    return written
+
+
 def _time_of_day(value: Any) -> Any:
     if not isinstance(value, str):
         return time(4) if value is True else value
@@ -77,7 +84,10 @@ Name = Annotated[str, AfterValidator(_name)]
 Url = Annotated[str, AfterValidator(_url)]
 Chain = Annotated[tuple[Annotated[str, AfterValidator(_model)], ...], OneOrMany]
 People = Annotated[tuple[Annotated[int, AfterValidator(_person)], ...], OneOrMany]
-Groups = Annotated[tuple[Annotated[int, AfterValidator(_group)], ...], OneOrMany]
+Group = Annotated[int, AfterValidator(_group)]
+Groups = Annotated[tuple[Group, ...], OneOrMany]
+WrittenChat = Annotated[str, AfterValidator(_written_chat)]
+"""A chat's id on Slack or Matrix. It is replaced by Sol's number when the config is published."""
 Zone = Annotated[str, AfterValidator(_zone)]
 ModelName = Annotated[str, AfterValidator(_model)]
 EmbedderName = Annotated[str, AfterValidator(_embedder)]

@@ -22,6 +22,7 @@ from sol.config.fields import (
     TimeOfDay,
     TranscriberName,
     Url,
+    WrittenChat,
     Zone,
 )
 from sol.config.follow_up import FollowUpSettings
@@ -155,7 +156,9 @@ class SpeechRules(Section):
 
 
 class SpeechSettings(SpeechRules):
-    chats: dict[int, SpeechRules] = Field({}, description='Any of these keys for one chat: `[speech.chats."-100123"]`.')
+    chats: dict[int | WrittenChat, SpeechRules] = Field(
+        {}, description='Any of these keys for one chat: `[speech.chats."-100123"]`.'
+    )
 
     @model_validator(mode="before")
     @classmethod

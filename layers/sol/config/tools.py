@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from sol.config.fields import Name, OneOrMany, Section, Texts, Url
+from sol.config.fields import Name, OneOrMany, Section, Texts, Url, WrittenChat
 
 GITEA_ACCOUNT = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,39}$"
 
@@ -56,7 +56,7 @@ class CloudWatchSettings(Section):
     log_groups: Annotated[tuple[Annotated[str, Field(pattern=r"^[A-Za-z0-9._/#-]{1,512}$")], ...], OneOrMany] = Field(
         (), max_length=20, description="Names of the log groups that `cloudwatch_logs` reads. A change needs a deploy."
     )
-    chats: Annotated[tuple[int, ...], OneOrMany] = Field(
+    chats: Annotated[tuple[int | WrittenChat, ...], OneOrMany] = Field(
         (), description="Ids of the groups, and of the people whose private chats, it is offered in."
     )
 

@@ -13,7 +13,7 @@ from sol.domain.audience import Audience
 from sol.domain.ids import Conversation
 
 _PAGE = 500
-_MESSAGE = re.compile(r"(?P<link>https?://\S+/)?#?(?P<id>[0-9]{1,18})(?:\?\S*)?")
+_MESSAGE = re.compile(r"(?P<link>https?://\S+/)?[#p]?(?P<id>[0-9]{1,18})(?:\?\S*)?")
 
 
 @dataclass(frozen=True)

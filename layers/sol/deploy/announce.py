@@ -37,7 +37,8 @@ def announce(
     count = before["count"] + 1 if before else 0
     entries = sorted(directory.current(), key=lambda entry: entry.active_at) if before else []
     latest = {each.conversation.room: each.conversation for each in entries if now - each.active_at < RECENT_SECONDS}
-    for room, conversation in latest.items():
+    for room, last_active in latest.items():
+        conversation = channels.outside_threads(last_active)
         ids, state = aliases.ids(room), groups.get(conversation)
         if webhook.chats.isdisjoint(ids) or not config.settings.speech.of(*ids).sneeze or now < state.quiet_until:
             continue

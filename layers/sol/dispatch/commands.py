@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sol.aws import keys
 from sol.budget.payer import charged_to
+from sol.channels.router import ChannelRouter
 from sol.commands.call import CommandCall, CommandFiles, CommandReply, ModelRequest
 from sol.dispatch.approvals import APPROVAL_COMMANDS, ApprovalRunner
 from sol.domain.clock import DAY, Clock
@@ -26,6 +27,7 @@ COMMAND = Step("command", CommandReply)
 class CommandRunner:
     features: Features
     container: Container
+    channels: ChannelRouter
     approvals: ApprovalRunner
     pipeline: Pipeline
     once: OnceMarkers
@@ -65,6 +67,7 @@ class CommandRunner:
             turn.permit,
             turn.claim.received,
             self.clock(),
+            self.channels.written_id,
         )
 
         if not (reply := turn.steps.get(COMMAND)):
@@ -95,6 +98,7 @@ class CommandRunner:
             concerns=person,
             relays=True,
             sources=request.sources,
+            reply_topic=message.reply_topic,
         )
         with charged_to(person=person):
             await run_turn(self.pipeline, turn, instruction)

@@ -1,6 +1,6 @@
 """The inbox entries that one worker has taken for one attempt, and the steps that have been recorded for them."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -132,10 +132,10 @@ class Claim:
                 last = entry
         return None if last is known[-1] else last
 
-    def leave_for_later(self, speakers: Collection[Speaker]) -> None:
-        """Put these people's entries back in the inbox. Their own queue messages, which follow, start their turns."""
+    def leave_for_later(self, is_left: Callable[[IncomingMessage], bool]) -> None:
+        """Put some messages back in the inbox. Their own queue messages, which follow, start their turns."""
         first, *rest = self.entries
-        later = [r for r in rest if isinstance(r.event, IncomingMessage) and r.event.speaker in speakers]
+        later = [r for r in rest if isinstance(r.event, IncomingMessage) and is_left(r.event)]
         kept = [entry for entry in self.entries if entry not in later]
         leading = self._updating(first, {"burst": [entry.id for entry in kept]})
         self._lease.write([leading, *(self._updating(entry, {"attempts": None}) for entry in later)])

@@ -4,7 +4,6 @@ The entry is the source of truth. The queue only wakes a worker, and keeps a con
 """
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -90,11 +89,15 @@ class Inbox:
             return bool(known.item["state"] == PENDING)
         return True
 
-    def forestall(self, ref: InboxRef) -> None:
-        """Count an event that has not arrived as dealt with, so that it is dropped if it does."""
-        with suppress(ConditionFailed):
-            done = {"state": DONE, "received": self._clock(), "expires": int(self._clock() + KEEP_DONE)}
-            self._work.put(ref.key, done, when=Attr("pk").not_exists())
+    def withdraw(self, ref: InboxRef) -> bool:
+        """Count an event as dealt with, whether it is waiting or has yet to arrive. False if its turn has begun."""
+        done = {"state": DONE, "received": self._clock(), "expires": int(self._clock() + KEEP_DONE)}
+        is_untouched = Attr("pk").not_exists() | (Attr("state").eq(PENDING) & Attr("attempts").not_exists())
+        try:
+            self._work.put(ref.key, done, when=is_untouched)
+        except ConditionFailed as known:
+            return bool(known.item["state"] != PENDING)
+        return True
 
     def is_pending(self, ref: InboxRef) -> bool:
         return (self._work.get(ref.key) or {}).get("state") == PENDING

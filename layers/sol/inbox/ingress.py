@@ -18,7 +18,7 @@ from sol.conversation.stops import Stops
 from sol.domain.clock import Clock
 from sol.domain.events import Deleted, Event, Invited
 from sol.domain.ids import Conversation
-from sol.domain.messages import IncomingMessage, MemberChanged
+from sol.domain.messages import IncomingMessage, MemberChanged, MessageRef
 from sol.inbox.inbox import Inbox, InboxRef
 
 MAX_MEMBER_EVENTS = 30
@@ -114,6 +114,11 @@ class Ingress:
             ):
                 self._stops.request(conversation, event)
             self._store(InboxRef(conversation, arrival.entry), event)
+
+    def withdraw(self, ref: InboxRef, message: MessageRef, *, is_call: bool) -> None:
+        """See to it that a message which was deleted gets no answer. Its `Deleted` event cleans the archive."""
+        if not self._inbox.withdraw(ref) and is_call:
+            self._stops.request_for(ref.conversation, [message])
 
     def asks_to_allow(self, event: Event) -> bool:
         """Whether it is an admin's /allow, the only message that is taken from a group that is not listed."""

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from sol.config.settings import Settings, SpeechRules
 from sol.conversation.access import Access
 from sol.conversation.group_state import GroupState, GroupStates
+from sol.conversation.threads import Threads
 from sol.conversation.transcript import Transcript
 from sol.domain.clock import MINUTE, Clock
 from sol.domain.ids import Account
@@ -20,6 +21,7 @@ from sol.models.billing import before_each_call
 from sol.turn import exchanges, rules
 from sol.turn.judge import Judge
 from sol.turn.stop_watcher import StopWatcher
+from sol.turn.threads import for_one_thread
 from sol.turn.types import (
     STOPPED,
     Approval,
@@ -126,8 +128,9 @@ class Decider:
         first = turn.claim.messages[0].speaker
         if decision := rules.decide_in_group(me, teammates, turn_input, quiet=quiet, first=first):
             if isinstance(decision, Respond) and decision.other_askers:
-                turn.claim.leave_for_later(decision.other_askers)
-            return decision
+                others = decision.other_askers
+                turn.claim.leave_for_later(lambda message: message.speaker in others)
+            return for_one_thread(turn, me, decision) if isinstance(decision, Respond) else decision
         decision = await self._ask_judge(turn, me, teammates, turn_input, state, speech)
         if decision.about.lines:
             turn.steps.put(JUDGEMENT, StoredDecision.of(decision))
@@ -152,6 +155,8 @@ class Decider:
         present = [me, *(other for other in teammates if other.persona in state.personas)]
         roles = {each.persona: self.settings.personas[each.persona].about for each in present}
         earlier = [line for line in reversed(recent) if line.seq < judged.lines[0].seq and not line.withheld]
+        if turn.channel.topics_are_messages and turn.conversation.topic:
+            earlier[:0] = (line for line in Threads(self.transcript).opening(turn.conversation) if not line.withheld)
         asking = self.judge.verdict(earlier, judged.lines, roles, turn.deadline)
         with before_each_call(partial(turn.permit.check_erasures, [turn.conversation.room])):
             verdict = await self.stop_watcher.run_unless_stopped(turn, me, judged, asking)

@@ -174,7 +174,8 @@ class Deliverer:
 
 def answer_destination(turn: Turn, decision: Respond) -> Destination:
     if not decision.about.messages:
-        return Destination(decision.persona, decision.about.last.chat_id, turn.conversation.topic)
+        topic = (decision.instruction and decision.instruction.reply_topic) or turn.conversation.topic
+        return Destination(decision.persona, decision.about.last.chat_id, topic)
     message = decision.about.messages[-1].message
     late = turn.claim.entries[-1].received - message.sent_at > LATE_SECONDS
     return reply_destination(turn.conversation, message, decision.persona, late=late)

@@ -118,6 +118,8 @@ class Instruction:
     """Its text passes on what agents or other people wrote."""
     sources: tuple[Key, ...] = ()
     """The stored items that its text shows."""
+    reply_topic: int = 0
+    """The topic in which it is answered, if that is not the conversation's own."""
 
 
 Trigger = NewMessages | Approval | Instruction

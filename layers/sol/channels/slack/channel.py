@@ -3,7 +3,8 @@
 import asyncio
 import re
 from base64 import b64decode, b64encode
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import TypeVar
 
@@ -17,9 +18,9 @@ from sol.channels.slack.api import Api, Refused
 from sol.channels.slack.apps import App, Apps, slash_command, token_variable
 from sol.channels.slack.blocks import button_block, footnote
 from sol.channels.slack.checks import Checks
-from sol.channels.slack.completion import Completer
+from sol.channels.slack.completion import ABSENT, Completer
 from sol.channels.slack.emoji import FALLBACK, emoji_name
-from sol.channels.slack.ids import MICROSECONDS, NAME, PERSON_ID, SlackIds, message_id, ts_of
+from sol.channels.slack.ids import MICROSECONDS, NAME, PERSON_ID, SlackIds, line_ids, message_id, ts_of
 from sol.channels.slack.messages import escaped
 from sol.channels.slack.render import render
 from sol.channels.slack.workspace import Workspace
@@ -27,7 +28,7 @@ from sol.channels.wire import Wire
 from sol.config.published import TtlCache
 from sol.conversation.transcript import Transcript
 from sol.domain.audience import AccountStatus
-from sol.domain.errors import Defer, OperatorError, Undeliverable
+from sol.domain.errors import ChannelError, Defer, OperatorError, Undeliverable
 from sol.domain.events import Event
 from sol.domain.ids import Account, Conversation, Destination
 from sol.domain.messages import IncomingMessage, MemberChanged, MessageRef, Outgoing, Poll, PollResult
@@ -38,7 +39,10 @@ WORKING = "hourglass_flowing_sand"
 _BUTTONS_IN_A_ROW = 25
 _AS_WRITTEN = {"parse": "none", "link_names": False}
 """Otherwise Slack would make a ping of a plain "@channel"."""
-_COMMAND = re.compile(r"(?<![\w/.:~-])/([a-z]+)(?![\w/-]|\.\w)")
+_COMMAND = re.compile(
+    r"(?<![\w/.:~-])/([a-z]+)(?![\w/-]|\.\w)((?: (?:on|off|confirm|[0-9a-f]{6,}|\w*[0-9][\w:]*)\b){0,2})"
+)
+"""A command's name, and the words after it that are surely its own."""
 
 T = TypeVar("T")
 
@@ -51,6 +55,7 @@ class SlackChannel(Channel):
     can_delete = True
     has_buttons = True
     has_drafts = False
+    can_write_first = True
     topics_are_messages = True
 
     def __init__(self, setup: ChannelSetup) -> None:
@@ -103,6 +108,9 @@ class SlackChannel(Channel):
     async def has_guests(self, chat_id: int) -> bool:
         return await self._workspace.has_guests(self.ids.native(chat_id))
 
+    def further_ids(self, message_id: int) -> Sequence[int]:
+        return [each for each in line_ids(message_id) if each != message_id]
+
     def written_id(self, number: int) -> str:
         return self.ids.native(number)
 
@@ -151,14 +159,19 @@ class SlackChannel(Channel):
             ts = await files.shared_at(api, file_id, channel)
             return MessageRef(holder, message_id(ts) if ts else int(self._clock() * MICROSECONDS), file_id=file_id)
         quiet = {"mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
-        content = self._content(to.persona, part, repeat=repeat) | quiet
+        content = self._content(to, part, repeat=repeat) | quiet
         posted = await self._limited(to, api.post("chat.postMessage", channel=channel, thread_ts=thread, **content))
+        if thread and posted["message"] and not posted["message"].text("thread_ts"):
+            # The thread's first message has been deleted, so Slack has put this into the channel itself.
+            with suppress(ChannelError):
+                await api.call("chat.delete", channel=channel, ts=posted.text("ts"))
+            raise Undeliverable("the thread is gone")
         poll_id = f"{channel} {posted.text('ts')}" if part.get("is_poll") else None
         return MessageRef(holder, message_id(posted.text("ts")), file_id=poll_id)
 
     async def edit(self, to: Destination, ref: MessageRef, part: Part) -> MessageRef:
         api, channel = await self._reach(to)
-        await api.call("chat.update", channel=channel, ts=ts_of(ref.message_id), **self._content(to.persona, part))
+        await api.call("chat.update", channel=channel, ts=ts_of(ref.message_id), **self._content(to, part))
         return ref
 
     async def delete(self, to: Destination, ref: MessageRef) -> None:
@@ -192,7 +205,11 @@ class SlackChannel(Channel):
 
     async def acknowledge_press(self, persona: str, press: str) -> None:
         """The click itself was acknowledged on arrival. A voter is also told, alone, that their vote counts."""
-        if press.startswith(polls.VOTE):
+        if press.startswith(ABSENT):
+            _, user, channel = press.split()
+            api, text = self.api(persona), f"i'm not in <#{channel}>. type `/invite @{persona}` there, and try again."
+            await api.call("chat.postMessage", channel=await api.channel_of(user), text=text)
+        elif press.startswith(polls.VOTE):
             _, channel, user, topic, option = press.split()
             thread, text = ts_of(int(topic)) if int(topic) else None, f"your vote is for option {int(option) + 1}."
             await self.api(persona).call("chat.postEphemeral", channel=channel, user=user, thread_ts=thread, text=text)
@@ -211,12 +228,15 @@ class SlackChannel(Channel):
             await api.call("chat.update", channel=channel, ts=ts_of(number), text=text, blocks=blocks, **_AS_WRITTEN)
         return channel, message
 
-    def _content(self, persona: str, part: Part, *, repeat: bool = False) -> Part:
+    def _content(self, to: Destination, part: Part, *, repeat: bool = False) -> Part:
         """A command that the text names cannot be typed like that in Slack, so a footnote says how."""
         text, blocks = part["text"], list(part["blocks"])
-        if name := next((each for each in _COMMAND.findall(text) if each in self.installation().commands), None):
-            typed = f"{slash_command(persona)} {name}, or in a thread @{persona} /{name}"
-            blocks.append(footnote(f"in Slack, type {typed}"))
+        has_button = {each.get("value") for block in blocks for each in block.get("elements", ())}
+        for name, words in _COMMAND.findall(text):
+            if name in self.installation().commands and f"/{name}{words}" not in has_button:
+                start = f"@{to.persona} /" if to.topic else self.command_prefix(to.persona)
+                blocks.append(footnote(f"in Slack, type {start}{name}{words}"))
+                break
         if repeat:
             text, blocks = f"{text}\n\n{REPEAT_MARK}", [*blocks, footnote(REPEAT_MARK)]
         return {"text": text, "blocks": blocks, **_AS_WRITTEN}

@@ -14,12 +14,15 @@ from sol.channels.slack.ids import PERSON_ID, SlackIds, microseconds, ts_of
 from sol.channels.wire import Wire
 from sol.conversation.threads import Threads
 from sol.conversation.transcript import Line, Transcript
-from sol.domain.clock import MINUTE, Clock
+from sol.domain.clock import HOUR, MINUTE, Clock
 from sol.domain.ids import Conversation
-from sol.domain.messages import IncomingMessage, MemberChanged, MessageRef, Quote, Speaker
+from sol.domain.messages import Command, IncomingMessage, MemberChanged, MessageRef, Quote, Speaker
 
+ABSENT = "absent"
+"""Starts the press that stands for a command from a channel without Sol. Acknowledging it tells its sender."""
 NAME_SECONDS = 10 * MINUTE
 """How long an instance goes on using a name that it has looked up."""
+FOLLOW_UP_SECONDS = HOUR
 MAX_LOOKUPS = 20
 """For one message. Any further mention keeps its id."""
 _NAMED = re.compile(r"<[@#]([A-Z][A-Z0-9]{2,30})[|>]")
@@ -36,6 +39,9 @@ class Completer:
         self._found: dict[str, tuple[float, Wire]] = {}
 
     async def message(self, api: Api, message: IncomingMessage, conversation: Conversation) -> IncomingMessage:
+        if await self._cannot_be_answered(api, message):
+            where = [self._ids.native(each) for each in (message.speaker.id or 0, message.chat_id)]
+            return replace(message, command=Command(ABSENT), press=" ".join([ABSENT, *where]), incomplete=False)
         author, shared = message.external_quote or ("", "")
         named = [*dict.fromkeys(_NAMED.findall(f"{message.text} {shared}"))][:MAX_LOOKUPS]
         speaker, title, quote, found = await asyncio.gather(
@@ -71,6 +77,14 @@ class Completer:
         is_bot = (await self._look_up(api, self._ids.native(speaker.id or 0))).flag("is_bot")
         return replace(change, speaker=replace(speaker, is_bot=is_bot), chat_title=title, handle=f"@{speaker.name}")
 
+    async def _cannot_be_answered(self, api: Api, message: IncomingMessage) -> bool:
+        """Whether it is a slash command in a channel that this app is not in. Nothing else arrives from there."""
+        if message.chat_id > 0 or not message.command or message.reply_topic or message.quote or message.press:
+            return False
+        self._found.pop(channel := self._ids.native(message.chat_id), None)
+        found = await self._look_up(api, channel)
+        return not (found.flag("is_member") or found.flag("is_mpim"))
+
     async def _quote(self, api: Api, message: IncomingMessage, thread: Conversation) -> Quote | None:
         """Slack has no replies but threads. So a call on Sol is about the thread's first message, and any other
         message replies to the one before it.
@@ -81,12 +95,10 @@ class Completer:
         is_call = message.command is not None or not accounts.isdisjoint(message.mentions)
         last = None if is_call else await asyncio.to_thread(self._line_before, message, thread)
         quote = await self._first_message(api, message, thread) if not last else _quote_of(last, message.ref.holder)
-        is_to_a_persona = quote is not None and str(quote.speaker.id) in accounts
-        if is_to_a_persona and not (is_call or thread.private):
-            # After an answer, only whoever it was for goes on talking to Sol, and only until they name someone else.
-            was_for_another = last is not None and last.askers and message.speaker.id not in last.askers
-            return None if was_for_another or message.mentions else quote
-        return quote
+        if is_call or thread.private or not quote or str(quote.speaker.id) not in accounts:
+            return quote
+        line = last or await asyncio.to_thread(self._transcript.with_message_id, thread, thread.topic)
+        return quote if _goes_on_talking(message, line) else None
 
     def _line_before(self, message: IncomingMessage, thread: Conversation) -> Line | None:
         """The thread's last line before this message, not counting its first message."""
@@ -153,3 +165,13 @@ class Completer:
 
 def _quote_of(line: Line, holder: str) -> Quote:
     return Quote(MessageRef(holder, line.message_id), line.speaker, line.own_text)
+
+
+def _goes_on_talking(message: IncomingMessage, after: Line | None) -> bool:
+    """Whether a message that follows one of Sol's is meant for Sol. If not, the judge sees it.
+
+    Only whoever Sol has just spoken to goes on without a mention. A command's answer is not archived, and names nobody.
+    """
+    if message.mentions or "<!" in message.text:
+        return False
+    return not after or (message.speaker.id in after.askers and message.sent_at - after.sent_at <= FOLLOW_UP_SECONDS)

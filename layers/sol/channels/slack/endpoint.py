@@ -10,7 +10,7 @@ from slack_sdk.signature import SignatureVerifier
 
 from sol.aws.telemetry import count, logger
 from sol.channels.slack.apps import App, Apps, Installation
-from sol.channels.slack.receiver import Receiver, Reply
+from sol.channels.slack.receiver import AnotherApps, Receiver, Reply
 from sol.channels.wire import MAX_BYTES, Unusable, Wire
 from sol.config.published import TtlCache
 from sol.domain.clock import Clock
@@ -57,6 +57,9 @@ class Endpoint:
             self._reached.add(app)
         try:
             return HTTPStatus.OK, self._route(self._receiver(persona, self._installation()), headers, body)
+        except AnotherApps:
+            logger.warning("an event of another Slack app; check this persona's app-level token", persona=persona)
+            return HTTPStatus.UNAUTHORIZED, {}
         except Unusable as error:
             # With any other status Slack would retry it, and count that against the app.
             count("UnusableUpdates")

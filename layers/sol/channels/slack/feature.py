@@ -58,7 +58,7 @@ class SlackLifecycle(ChannelLifecycle):
                 advice = f"put {token_variable(name)} in .env. This link makes its app: {creation_link(name)}"
                 missing[f"{SLACK_BOT_TOKEN}/{name}"] = f"Persona {name} has no Slack token: {advice}"
             if name not in secrets.slack_signing_secrets:
-                advice = f"put {secret_variable(name)} in .env."
+                advice = f"put {secret_variable(name)} in .env, and for `sol dev` also {app_token_variable(name)}."
                 missing[f"{SLACK_SIGNING_SECRET}/{name}"] = f"Persona {name} has no Slack signing secret: {advice}"
         return missing
 
@@ -69,6 +69,8 @@ class SlackLifecycle(ChannelLifecycle):
             (app_token_variable, secrets.slack_app_tokens, "xapp-"),
         )
         for variable, given, start in kinds:
+            if len({*given.values()}) < len(given):
+                raise OperatorError(f"two personas have the same {variable('<persona>')}; each app has its own")
             for persona, secret in given.items():
                 if persona not in settings.personas or not settings.slack.is_on:
                     table = f"[personas.{persona}]" if settings.slack.is_on else "admins under [slack]"

@@ -12,6 +12,8 @@ NAME = "Slack"
 PERSON_ID = re.compile(r"[UW][A-Z0-9]{2,30}")
 CHANNEL_ID = re.compile(r"[CG][A-Z0-9]{2,30}")
 
+MAX_FILES = 10
+"""Slack's own limit for one message."""
 MICROSECONDS = 1_000_000
 _FURTHER_FILE = 10**16
 """A line holds one file, so each further file of a message is a line of its own, whose number is this much higher."""
@@ -54,3 +56,8 @@ def file_index(number: int) -> int:
 def ts_of(number: int) -> str:
     seconds, fraction = divmod(microseconds(number), MICROSECONDS)
     return f"{seconds}.{fraction:06d}"
+
+
+def line_ids(number: int) -> list[int]:
+    """The numbers that the lines of a message can have."""
+    return [message_id(ts_of(number), index) for index in range(MAX_FILES)]

@@ -15,7 +15,14 @@ SCOPES = (
 )
 EVENTS = (
     *(f"message.{kind}" for kind in _KINDS),
-    *("member_joined_channel", "member_left_channel", "user_change", "channel_shared", "channel_id_changed"),
+    *(
+        "member_joined_channel",
+        "member_left_channel",
+        "user_change",
+        "file_deleted",
+        "channel_shared",
+        "channel_id_changed",
+    ),
 )
 
 

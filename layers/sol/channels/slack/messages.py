@@ -7,15 +7,13 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from sol.channels.slack.ids import message_id
+from sol.channels.slack.ids import MAX_FILES, message_id
 from sol.channels.wire import Wire
 from sol.domain.audience import AccountStatus
 from sol.domain.messages import Attachment
 
 MAX_TEXT = 40_000
 """Slack's own limit."""
-MAX_FILES = 10
-"""Slack's own limit for one message."""
 SLACKBOT = "USLACKBOT"
 
 _TALK = ("", "file_share", "thread_broadcast", "me_message", "bot_message")
@@ -91,6 +89,12 @@ def pieces_of(message: Wire) -> list[Piece]:
     return [Piece(message_id(ts), markup), *files] if has_words_apart else files
 
 
+def deleted_files(message: Wire) -> set[int]:
+    """The numbers of its lines whose file has been deleted."""
+    files = enumerate(message.each("files")[:MAX_FILES])
+    return {message_id(message.text("ts"), index) for index, file in files if file.text("mode") == "tombstone"}
+
+
 def markup_of(message: Wire) -> str:
     """A message's words. A bot often has them in blocks or attachments, and only a headline as its text."""
     texts = [message.text("text", MAX_TEXT)]
@@ -101,14 +105,16 @@ def markup_of(message: Wire) -> str:
             own += (f"{field.text('title')}: {field.text('value', 2000)}" for field in each.each("fields")[:20])
             own += _block_texts(each)
             texts += own if any(own) else [each.text("fallback", MAX_TEXT)]
+    texts += _tables(message)
     return "\n".join(dict.fromkeys(filter(None, texts)))[:MAX_TEXT]
 
 
 def shared_message(message: Wire) -> tuple[str, str] | None:
     """The author's name and the markup of a message that this one forwards. A link's preview is none."""
     for each in message.each("attachments")[:20]:
-        if each.flag("is_share") and (words := each.text("text", MAX_TEXT)):
-            return each.text("author_name") or "someone", words
+        if each.flag("is_share"):
+            files = " ".join(escaped(_attachment(file).note) for file in each.each("files")[:MAX_FILES])
+            return each.text("author_name") or "someone", each.text("text", MAX_TEXT) or files or "[no text]"
     return None
 
 
@@ -149,3 +155,20 @@ def _block_texts(holder: Wire) -> Iterator[str]:
         if block.text("type") in ("header", "section", "context", "markdown"):
             parts = (block, block["text"], *block.each("fields"), *block.each("elements"))
             yield from (part.text("text", MAX_TEXT) for part in parts)
+
+
+def _tables(message: Wire) -> Iterator[str]:
+    """Cells that are pasted from a spreadsheet become a block, and are not in the message's text."""
+    for holder in (message, *(each for each in message.each("attachments")[:20] if not each.flag("is_share"))):
+        for table in (each for each in holder.each("blocks")[:50] if each.text("type") == "table"):
+            rows = (row if isinstance(row, list) else [] for row in table.values("rows"))
+            yield "\n".join(" | ".join(_cell(Wire(cell)) for cell in row) for row in rows)
+
+
+def _cell(node: Wire, depth: int = 0) -> str:
+    if node.text("user_id"):
+        return f"<@{node.text('user_id')}>"
+    inner = "".join(_cell(each, depth + 1) for each in node.each("elements")) if depth < 4 else ""
+    number = node.raw.get("value")
+    own = node.text("text", 2000) or node.text("url", 2000) or (str(number) if isinstance(number, int | float) else "")
+    return escaped(own) + inner

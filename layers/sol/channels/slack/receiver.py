@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 
+from sol.aws import keys
+from sol.aws.table import ArchiveTable
 from sol.aws.telemetry import logger
 from sol.channels.slack import messages
 from sol.channels.slack.apps import Installation, slash_command
@@ -33,6 +35,10 @@ Reply = dict[str, str]
 """The body of the answer to Slack."""
 
 
+class AnotherApps(Exception):
+    """The event was meant for another persona. That happens if its app-level token has been used for this one."""
+
+
 class _Kind(IntEnum):
     """Sets apart the inbox entries of one moment. A message's further files count up from its kind."""
 
@@ -49,6 +55,7 @@ class Receiver:
 
     persona: str
     installation: Installation
+    archive: ArchiveTable
     ids: SlackIds
     ingress: Ingress
     inbox: Inbox
@@ -59,12 +66,16 @@ class Receiver:
     def event(self, envelope: Wire) -> None:
         if envelope.text("type") == "app_rate_limited":
             logger.warning("Slack is dropping events, since it has over 30,000 an hour", persona=self.persona)
+        owners = (self.installation.persona_of(each.text("user_id")) for each in envelope.each("authorizations"))
+        if next(owners, None) not in (None, self.persona):
+            raise AnotherApps
         event = envelope["event"]
         # `app_mention` is not among these, since it only repeats a `message`.
         readers: dict[str, Callable[[Wire], None]] = {
             "message": self._message_event,
             "member_joined_channel": self._membership,
             "member_left_channel": self._membership,
+            "file_deleted": self._file_deleted,
             "user_change": self._user_change,
             "channel_shared": lambda _: self.checks.void(),
             "channel_id_changed": self._new_channel_id,
@@ -127,6 +138,10 @@ class Receiver:
             entry, topic = self._message_entry(incoming.ref.message_id), messages.topic_of(message)
             if self._stops_the_first_answer(incoming, chat[0], topic):
                 incoming, topic = replace(incoming, reply_topic=topic), 0
+            if (file_id := incoming.ref.file_id) and self.ingress.is_listed(chat):
+                number = incoming.ref.message_id
+                key = keys.slack_file(file_id, self.persona, f"{chat_id}#{number}")
+                self.archive.put(key, {"chat": chat_id, "topic": topic, "message": number, "v": 1})
             self.ingress.accept(Arrival(entry, chat, topic, incoming))
             # A group DM reports no invitation, so a mention is the first sign that Sol is wanted.
             is_call = not index and str(self._account) in incoming.mentions and incoming.speaker.is_person
@@ -135,12 +150,11 @@ class Receiver:
 
     def _change(self, event: Wire, now: Wire, before: Wire) -> None:
         """Slack also reports a change when a link gets its preview or a thread a reply, so the words are compared."""
-        kept = {each.id for each in messages.pieces_of(now)}
-        had_files = {each.id for each in messages.pieces_of(before) if each.file_id} if before else set()
-        if gone := had_files - {each.id for each in messages.pieces_of(now) if each.file_id}:
+        if gone := messages.deleted_files(now):
             self._delete(event, now, gone)
-        is_same = messages.markup_of(now) == messages.markup_of(before) if before else not now["edited"]
-        if is_same or not (kept - gone) or not (chat_id := self._chat_of(event, now)):
+        words = [(messages.markup_of(each), messages.shared_message(each)) for each in (now, before)]
+        is_same = words[0] == words[1] if before else not now["edited"]
+        if is_same or message_id(now.text("ts")) in gone or not (chat_id := self._chat_of(event, now)):
             return
         changed_at = message_id(event.text("event_ts") or event.text("ts"))
         if (changed_at - message_id(now.text("ts"))) / MICROSECONDS < RETRIED_SECONDS and not gone:
@@ -153,13 +167,26 @@ class Receiver:
     def _delete(self, event: Wire, message: Wire, numbers: set[int]) -> None:
         if not (chat_id := self._chat_of(event, message)):
             return
-        chat = self.ingress.locate(chat_id)
-        deleted_at, topic = message_id(event.text("event_ts") or event.text("ts")), messages.topic_of(message)
+        is_call = chat_id > 0 or self.installation.apps[self.persona].user in messages.mentioned(
+            message.text("text", messages.MAX_TEXT)
+        )
+        for number in numbers:
+            self._remove(event, chat_id, messages.topic_of(message), number, is_call=is_call)
+
+    def _file_deleted(self, event: Wire) -> None:
+        """The event names only the file, so each message's files were noted when it came."""
+        start = keys.slack_file(event.text("file_id"), self.persona)
+        for item in self.archive.query(start.pk, prefix=start.sk):
+            self._remove(event, item["chat"], item["topic"], item["message"], is_call=False)
+
+    def _remove(self, event: Wire, chat_id: int, topic: int, number: int, *, is_call: bool) -> None:
+        chat, deleted_at = self.ingress.locate(chat_id), message_id(event.text("event_ts") or event.text("ts"))
         place = Conversation(chat[0], topic, self.persona if chat_id > 0 else "")
-        for index, number in enumerate(sorted(numbers)):
-            self.inbox.forestall(InboxRef(place, self._message_entry(number)))  # Its delivery may yet be retried.
-            entry = self._entry(deleted_at, _Kind.DELETION + index)
-            self.ingress.accept(Arrival(entry, chat, topic, Deleted(self.persona, number)))
+        message = MessageRef(str(self._account), number)
+        self.ingress.withdraw(InboxRef(place, self._message_entry(number)), message, is_call=is_call)
+        # Each line has a source of its own, since one file can be deleted from several messages at once.
+        entry = self._entry(deleted_at, _Kind.DELETION).replace("#", f".{number}#")
+        self.ingress.accept(Arrival(entry, chat, topic, Deleted(self.persona, number)))
 
     def _membership(self, event: Wire) -> None:
         user, chat_id = event.text("user"), self._channel_number(event.text("channel"))
@@ -229,7 +256,7 @@ class Receiver:
         else:
             is_typed = is_private and first.startswith("/")
             command = read_command(markup, self.installation.commands, is_sure=True) if is_typed else None
-        return command and with_target(replace(command, bot=persona), self.ids)
+        return command and with_target(replace(command, bot=None if is_private else persona), self.ids)
 
     def _command(self, command: Command, user: str, channel: str, number: int) -> IncomingMessage:
         person = self._person_number(user)

@@ -24,6 +24,8 @@ _ABSENT = (ChatMemberStatus.LEFT, ChatMemberStatus.BANNED)
 def check(target: Target) -> Iterator[Diagnosis]:
     if target.stack:
         yield _ping(target.stack)
+    elif not target.config.settings.personas_with_bots(target.secrets.bot_tokens):
+        return
     elif not target.secrets.bot_tokens:
         yield note("there is no bot token, so Telegram is simulated", "run `sol init` for a real bot")
         return

@@ -48,7 +48,8 @@ class Callers(Outsiders):
         return Caller(name, number, self._settings[name]) if channel == CHANNEL and name in self._settings else None
 
     def chats_of(self, number: int) -> tuple[int, ...] | None:
-        return caller.settings.chats if (caller := self.with_id(number)) else None
+        caller = self.with_id(number)
+        return _numbers(caller.settings.chats) if caller else None
 
     def name_of(self, number: int) -> str | None:
         return caller.speaker.name if (caller := self.with_id(number)) else None
@@ -94,7 +95,10 @@ def caller_faults(settings: Settings, secrets: Mapping[str, str], aliases: Alias
     for name, caller in settings.a2a.callers.items():
         if name not in usable:
             faults.append(f"a2a.callers.{name} needs a token of its own in SOL_SECRET_{caller_secret(name).upper()}")
-        if caller.chats and aliases.current_ids(caller.chats).keys() - aliases.current_ids(settings.access.chats):
+        chats = _numbers(caller.chats)
+        if chats != caller.chats or (
+            chats and aliases.current_ids(chats).keys() - aliases.current_ids(settings.access.chats)
+        ):
             faults.append(f"a2a.callers.{name}: add its chats to access.chats")
     return faults
 
@@ -108,3 +112,8 @@ def seconds_until_allowed(work: Table, caller: Caller, now: float) -> int:
 
 def _hash(token: str) -> str:
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+def _numbers(chats: tuple[int | str, ...]) -> tuple[int, ...]:
+    """An id that has got no number belongs to a channel that is not set up."""
+    return tuple(each for each in chats if isinstance(each, int))

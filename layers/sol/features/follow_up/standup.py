@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
 from sol.agent.audit import AuditEntry, AuditLog
+from sol.channels.router import ChannelRouter
 from sol.commands.call import ANONYMOUS, CommandCall, CommandReply
 from sol.config.settings import Settings
 from sol.conversation.access import Access
@@ -38,8 +39,9 @@ ANSWER_SECONDS = 15 * MINUTE
 """Someone whose working day starts with less than this left of the standup gets no draft."""
 HOW_IT_GOES = (
     "each member who is at work gets a draft in private, and posts, changes or skips it. within an hour i put what "
-    "was posted here. i can write only to those who have written to me once."
+    "was posted here."
 )
+ONLY_IF_WRITTEN_TO = " i can write only to those who have written to me once."
 HOW_TO_CHANGE = "`/standup 10:00` moves it, `/standup now` starts one, and `/standup off` ends it."
 ANSWERS = ("post", "change", "skip", "say")
 
@@ -109,6 +111,7 @@ async def standup(
     schedules: Schedules,
     answers: StandupAnswers,
     audit: AuditLog,
+    channels: ChannelRouter,
     settings: Settings,
 ) -> str | CommandReply | None:
     """Set up this group's standup; also "now", "off" or a time"""
@@ -123,16 +126,19 @@ async def standup(
     starter.colleagues.directory.register(here, call.message.chat_title)
     # A command is not archived, so this may be the first that the roster hears of them.
     starter.roster.note_speaker(here.room, call.message.speaker, call.message.handle, int(call.received))
+    how = HOW_IT_GOES + ("" if channels.of(here.room).can_write_first else ONLY_IF_WRITTEN_TO)
     if verb == "now":
         started = await starter.start(call.ref, persona, int(call.received), person)
-        return f"the standup has begun: {HOW_IT_GOES}" if started else "a standup is running already."
+        return f"the standup has begun: {how}" if started else "a standup is running already."
     earlier = [each for each in schedules.in_group(here.room) if each.kind == "standup"]
     if not verb and earlier and not earlier[0].paused:
         return CommandReply(
             f"the standup is {earlier[0].brief_timing(call.now)}. {HOW_TO_CHANGE}", {}, used_the_button=True
         )
     name, speaker = f"{person}-standup{-here.room}", call.message.speaker
-    blank = Schedule(name, "standup", "the standup", speaker, here, persona, settings.timezone)
+    blank = Schedule(
+        name, "standup", "the standup", speaker, channels.outside_threads(here), persona, settings.timezone
+    )
     try:
         made = set_recurring(call, schedules, blank, None if verb in OFF else call.argument or USUAL_TIME, earlier)
     except ValueError as error:
@@ -142,7 +148,7 @@ async def standup(
     )
     if not made:
         return "no more standups here." if earlier else "this group has no standup."
-    text = f"the standup is {made.brief_timing(call.now)}. {HOW_IT_GOES}\n\n{HOW_TO_CHANGE}"
+    text = f"the standup is {made.brief_timing(call.now)}. {how}\n\n{HOW_TO_CHANGE}"
     return CommandReply(text, {}, used_the_button=True)
 
 

@@ -14,6 +14,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from sol.aws.errors import StorageError
 from sol.aws.telemetry import describe, logger
+from sol.channels.router import ChannelRouter
 from sol.config.autopilot import MAX_TEXT, Cron, ScheduleKind
 from sol.config.cron import next_run, shortest_gap
 from sol.conversation.directory import Directory
@@ -108,17 +109,19 @@ async def schedule(
     directory: Directory,
     zones: PersonalZones,
     addressees: Addressees,
+    channels: ChannelRouter,
 ) -> Result:
     """Remind someone at a later time, or do a job later, once or recurring."""
     other = None if (arguments.person or "").lower() in (*_MYSELF, *_EVERYONE) else arguments.person
     to = (
         await addressees.find(context, other, arguments.chat, arguments.topic) if context.conversation.private else None
     )
-    made = await asyncio.to_thread(_start, context, arguments, to, schedules, roster, zones)
+    made = await asyncio.to_thread(_start, context, arguments, to, schedules, roster, zones, channels)
     result = _confirmed(made, context, is_new=True)
     if to:
         return replace(result, receipt=f"{result.receipt}, for {to.name}")
-    if made.origin and not await asyncio.to_thread(lambda: any(directory.entries(context.person))):
+    is_reachable = channels.of(context.chat_id).can_write_first
+    if made.origin and not is_reachable and not await asyncio.to_thread(lambda: any(directory.entries(context.person))):
         warning = "You can write to them in private only once they have written to you"
         return replace(result, text=f"{result.text}. {warning}")
     return result
@@ -150,12 +153,20 @@ def _confirmed(made: Schedule, context: Context, *, is_new: bool) -> Result:
 
 
 def _start(
-    context: Context, plan: Plan, to: Addressee | None, schedules: Schedules, roster: Roster, zones: PersonalZones
+    context: Context,
+    plan: Plan,
+    to: Addressee | None,
+    schedules: Schedules,
+    roster: Roster,
+    zones: PersonalZones,
+    channels: ChannelRouter,
 ) -> Schedule:
     schedule_id = f"{context.person}-{hashlib.sha256(context.call_id.encode()).hexdigest()[:8]}"
     with _COUNTING:
         if not (made := schedules.get(schedule_id)):
             made = _new(schedule_id, context, plan, schedules, roster, zones)
+            if made.cron:
+                made = replace(made, conversation=channels.outside_threads(made.conversation))
             if to:
                 made = addressed(replace(made, hides_zone=made.zone != context.settings.timezone), to, context)
         context.confirm(f"set a {made.kind}, {made.brief_timing(context.now.timestamp())}")

@@ -20,7 +20,7 @@ from sol.config.fields import AnyCase
 from sol.conversation.directory import Directory
 from sol.conversation.roster import Person, Roster, UnknownPerson, find_person, merged
 from sol.conversation.transcript import Line, Transcript
-from sol.conversation.wording import in_pieces, one_line, own_words
+from sol.conversation.wording import excerpt, in_pieces, one_line, own_words
 from sol.domain.audience import Audience
 from sol.domain.clock import Clock, Deadline
 from sol.domain.messages import Speaker
@@ -157,11 +157,16 @@ class RecordExtractor:
         for conversation, first in firsts.items():
             before = self.transcript.newest_first(conversation, upto=first.seq - 1, page=CONTEXT_LINES)
             context += islice(before, CONTEXT_LINES)
+        topics = self.directory.topic_names(firsts)
+        for thread in (each for each in firsts if each.topic and not topics.get(each)):
+            if (opening := self.transcript.with_message_id(thread, thread.topic)) and not opening.withheld:
+                context.append(opening)
+                topics[thread] = f'the thread of {opening.speaker.name}: "{excerpt(own_words(opening.text), "", 60)}"'
         shown = {line.key for line in lines}
         context = list({line.key: line for line in context if not (line.key in shown or line.withheld)}.values())
         speakers = [Person(each.speaker.id, each.speaker.name) for each in lines if each.speaker.id]
         people = merged([*self.roster.of_room(audience, room), *speakers])
-        return Batch(lines, context, known, people, self.directory.topic_names(firsts))
+        return Batch(lines, context, known, people, topics)
 
     def _store(self, batch: Batch, findings: Sequence[FoundRecord], whole: Sequence[Line], *, again: bool) -> list[Key]:
         stored: list[TeamRecord] = []
