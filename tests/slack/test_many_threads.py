@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 
 from sol.conversation.directory import Directory
+from sol.conversation.transcript import PER_SECOND
 from sol.domain.clock import DAY
 from sol_cli.backups.contents import Collector
 from tests.slack.office import ADA, BEN, SOL, TEAM, Office
@@ -42,16 +43,20 @@ def office(tmp_path):
 
 
 def test_a_filed_thread_is_read_only_for_a_period_that_it_reaches_into(office):
-    office.configure(memory={"recall_chars": 0})
     office.write(ADA, TEAM, "good morning")
-    read = []
-    office.faults.append(lambda _function, operation, parameters: read.append(str(parameters) * (operation == "Query")))
+    asked_for_recent_lines = set()
+
+    def note(_function, operation, parameters):
+        values = {name: value.get("S", "") for name, value in parameters.get("ExpressionAttributeValues", {}).items()}
+        if operation == "Query" and values[":pk"].startswith("line#") and int(values[":low"]) > recently:
+            asked_for_recent_lines.add(int(values[":pk"].split(":")[1]))
+
+    recently = (office.clock() - 5 * DAY) * PER_SECOND
+    office.faults.append(note)
     office.provider.script("big", Calls(("read_history", {"since": "yesterday"})))
     assert "good morning" in office.seen(ADA, TEAM, "what was said since yesterday?")
     office.slash(ADA, TEAM, "/sol catchup 2d")
-    assert [
-        each for each in read if any(root.ts.replace(".", "") in each and "line#" in each for root in office.roots)
-    ] == []
+    assert asked_for_recent_lines == {0}
     office.provider.script("big", Calls(("read_history", {"since": "2026-03-01", "until": "2026-03-03"})))
     office.write(ADA, TEAM, f"{SOL} and on the second?")
     assert all(animal in office.results()[-1] for animal in ("heron", "quokka", "wombat"))

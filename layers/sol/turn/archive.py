@@ -79,7 +79,9 @@ class Archiver:
         self, turn: Turn, about: TurnInput, me: Account, reply: Reply, refs: Sequence[MessageRef]
     ) -> Line | None:
         """Add a sent answer to the transcript. Returns None if someone whom it answers has been erased meanwhile."""
-        question, conversation = about.last, turn.conversation
+        # An answer in a thread replies to that thread's first message, whatever its asker has added since.
+        opening = (each.line for each in about.messages if each.line.message_id == each.message.reply_topic > 0)
+        question, conversation = next(opening, about.last), turn.conversation
         line = Line(
             conversation,
             Speaker(me.name, me.id, is_bot=True),

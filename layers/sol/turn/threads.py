@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
+from sol.conversation.transcript import LAST
 from sol.domain.ids import Account
 from sol.turn.addressing import how_addressed
 from sol.turn.types import Respond, Turn, TurnInput
 
 
 def for_one_thread(turn: Turn, me: Account, decision: Respond) -> Respond:
-    """Answer the batch's first call, with the files before it. Each other call is left for a turn of its own."""
+    """Answer the batch's first call under itself, with what goes with it. Each other call is left for a turn of its own."""
     messages = decision.about.messages
     if len({each.message.reply_topic for each in messages}) < 2:
         return decision
@@ -18,5 +19,10 @@ def for_one_thread(turn: Turn, me: Account, decision: Respond) -> Respond:
     thread = first.message.reply_topic
     others = {each.message.reply_topic for each in calls} - {thread}
     turn.claim.leave_for_later(lambda message: message.reply_topic in others)
-    kept = (e for e in messages if e.message.reply_topic == thread or e.line.seq < first.line.seq)
-    return replace(decision, about=TurnInput([each for each in kept if each.message.reply_topic not in others]))
+    until = min(
+        (e.line.seq for e in calls if e.message.reply_topic in others and e.line.seq > first.line.seq), default=LAST
+    )
+    kept = (each for each in messages if each.line.seq < until and each.message.reply_topic not in others)
+    return replace(
+        decision, about=TurnInput([replace(e, message=replace(e.message, reply_topic=thread)) for e in kept])
+    )
