@@ -65,7 +65,7 @@ class DynamoDB:
         if operation not in READS | WRITES or "Segment" in params:
             raise NotImplementedError(f"the local stack does not serve this DynamoDB {operation}")
         addresses = list(_addresses(operation, params))
-        with self._changing(addresses) if operation in WRITES else self._store.transaction(writing=False) as changes:
+        with self._changing() if operation in WRITES else self._store.transaction(writing=False) as changes:
             try:
                 # A batch write has no conditions, so what it replaces does not matter.
                 if operation != "BatchWriteItem":
@@ -95,7 +95,7 @@ class DynamoDB:
         self._store.close()
 
     @contextmanager
-    def _changing(self, addresses: Sequence[Address]) -> Iterator[dict[Address, Json | None]]:
+    def _changing(self) -> Iterator[dict[Address, Json | None]]:
         """A transaction that stores the items which the block puts in the dictionary, and deletes those set to None."""
         changes: dict[Address, Json | None] = {}
         with self._store.transaction(writing=True):
@@ -106,7 +106,7 @@ class DynamoDB:
                 else:
                     self._store.put(address, json.dumps(item, cls=DynamoJsonEncoder, ensure_ascii=False), _expiry(item))
             deleted = [address for address, item in changes.items() if item is None]
-            erased, rewrite = self._may_be_erasure(deleted), bool(changes) and _marks_erasure(addresses, deleted)
+            erased, rewrite = self._may_be_erasure(deleted), _ends_retraction(deleted)
         if rewrite:
             self._store.rewrite()
             for cache in self._folder.glob(MODEL_CACHES):
@@ -192,7 +192,7 @@ class DynamoDB:
         """Raises NotPlain, and has then changed nothing."""
         addresses, steps = list(_addresses(operation, request)), _steps(operation, request)
         require(0 < len(set(addresses)) == len(steps) <= _MOST_STEPS and all(map(self._is_plain, addresses)))
-        with self._changing(addresses) as changes:
+        with self._changing() as changes:
             # A batch write has no conditions, so what it replaces does not matter.
             before = [None if operation == "BatchWriteItem" else self._store.get(each) for each in addresses]
             for address, stored, (action, step) in zip(addresses, before, steps, strict=True):
@@ -308,10 +308,9 @@ class _Handler(DirectHandler, DynamoHandler):
         return super().serialized(action_result)
 
 
-def _marks_erasure(written: Sequence[Address], deleted: Sequence[Address]) -> bool:
-    """Whether an erasure has just noted its progress, or it, an edit or a deletion has been carried through."""
-    noted = [address.pk for address in written] == [keys.ERASURES.pk]
-    return noted or any(takes_words_back(Key(address.pk, address.sk)) for address in deleted)
+def _ends_retraction(deleted: Sequence[Address]) -> bool:
+    """Whether a job of an erasure, an edit or a deletion has just ended. An erasure's notice comes only after that."""
+    return any(takes_words_back(Key(address.pk, address.sk)) for address in deleted)
 
 
 def _addresses(operation: str, request: Json) -> Iterator[Address]:
