@@ -9,6 +9,7 @@ import pytest
 
 from sol.domain.errors import OperatorError
 from sol_cli.evaluation.case import BUILT_IN, read_cases
+from sol_cli.evaluation.day import A_DAY
 from sol_cli.evaluation.grading import Outcome, faults
 from tests.support.operator import run_here
 from tests.support.provider import DIGEST, RECORDS, Billed, Calls, FakeProvider, Status
@@ -99,7 +100,7 @@ def test_a_months_cost_follows_from_the_tokens_that_the_provider_reports(evaluat
     [model] = json.loads(evaluate("--cases", "own.toml", "--only", "recall", "--json").stdout)["models"]
     [chat] = model["roles"]
     assert (chat["passed"], chat["input_tokens"], chat["output_tokens"]) == (1, 1000, 100)
-    assert chat["month_usd"] == pytest.approx(0.0012 * 100 * 730 / 24)
+    assert chat["month_usd"] == pytest.approx(0.0012 * A_DAY["chat"].calls * 730 / 24)
 
 
 def test_the_run_stops_at_the_budget(evaluate, provider):

@@ -14,6 +14,7 @@ from benchmarks.speed.chatter import PEOPLE
 from benchmarks.speed.office import CHAT, EMBED, GROUP, MEMORY, Office, office
 from benchmarks.speed.row import TIMES, Row
 from sol.aws import kinds
+from sol.aws.table import Key
 from sol.config.settings import Settings
 from sol.domain.clock import DAY, HOUR, MINUTE
 from sol.turn.rules import SCORES
@@ -137,7 +138,7 @@ def play(day: Sequence[Said], until: float = MIDNIGHT + DAY + 8 * HOUR) -> Playe
         assert reader.used["chat"]["calls"] == len(answered), "a message went unanswered"
         assert all(sent[each].reactions for each in day if each.label == "news"), "news got no reaction"
         archive = team.stack.cloud.read_table("archive")
-        stored = {item["text"] for item in archive if item["pk"].startswith((kinds.FACT.prefix, kinds.RECORD.prefix))}
+        stored = {item["text"] for item in archive if kinds.kind_of(Key.of(item)) in (kinds.FACT, kinds.RECORD)}
         assert stored == {each.finding for each in day if each.finding}, "a fact or a record was lost"
     tokens = {
         job: DailyUse(used["calls"], used["read"] // CHARS_A_TOKEN, used["written"] // CHARS_A_TOKEN)

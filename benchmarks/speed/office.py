@@ -71,6 +71,8 @@ def office(*, s3: bool = True) -> Iterator[Office]:
         if s3:
             for runtime in (team.stack.operator, *team.stack.runtimes.values()):
                 _index_in(bucket, runtime)
+        del team.settings["speech"]["burst_seconds"], team.settings["memory"]["facts_wait_minutes"]
+        team.settles_within = 180
         team.configure(
             access={"admins": [ANA], "users": [], "chats": [GROUP]},
             providers={"acme": {"base_url": team.provider.url, "preset": "openai"}},

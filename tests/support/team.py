@@ -80,7 +80,9 @@ class Team:
             "access": {"admins": [ANA], "users": [BO], "chats": [ROOM, FORUM, BASIC]},
             "providers": {"acme": {"base_url": self.provider.url}},
             "models": {"chat": ["acme/big"], "memory": ["acme/small"], "judge": ["acme/judge"]},
-            "memory": {"recall_ms": 30_000},
+            # Nothing waits to share a model call, so that a script's answers come in a known order.
+            "memory": {"recall_ms": 30_000, "facts_wait_minutes": 0},
+            "speech": {"burst_seconds": 0},
             "personas": {persona: {} for persona in personas},
         }
         for table, keys in settings.items():

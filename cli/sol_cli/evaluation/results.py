@@ -12,10 +12,8 @@ from sol.models.metering import ModelCall
 from sol.models.prices import Use, cost
 from sol_cli import bill
 from sol_cli.evaluation.case import Case, CaseRole
+from sol_cli.evaluation.day import A_DAY
 from sol_cli.evaluation.grading import Outcome
-
-A_DAY: dict[CaseRole, int] = {"chat": 100, "judge": 200, "record": 10, "facts": 100}
-"""How often ten people need each job in a day: of 300 messages, a third are for Sol."""
 
 MODEL_ROLES: dict[CaseRole, Role] = {"chat": "chat", "judge": "judge", "record": "memory", "facts": "memory"}
 _TYPICAL: dict[Role, Use] = {"chat": Use(4000, 200), "judge": Use(800, 50), "memory": Use(1500, 200)}
@@ -62,7 +60,7 @@ def scores(results: Sequence[CaseResult]) -> list[RoleScore]:
             seconds=sum(each.seconds for each in calls) / count,
             input_tokens=sum(each.use.input_tokens for each in calls) / count,
             output_tokens=sum(each.use.output_tokens for each in calls) / count,
-            month_usd=cost_of(calls) * (A_DAY[role] * bill.DAYS_A_MONTH / count),
+            month_usd=cost_of(calls) * (A_DAY[role].calls * bill.DAYS_A_MONTH / count),
         )
 
     by_role = {role: [each for each in results if each.case.role == role] for role in get_args(CaseRole)}

@@ -14,10 +14,12 @@ from sol.aws.runtime import LambdaEvent
 from sol.budget.ledger import Ledger
 from sol.config.secrets import Secrets
 from sol.config.settings import Config, Settings
+from sol.conversation.group_state import GroupStates
 from sol.domain.clock import DAY, HOUR, MINUTE
 from sol.domain.ids import Conversation
 from sol.domain.messages import Speaker
 from sol.features.research.store import TaskStore
+from sol.memory.waiting import WaitingExchanges
 from sol.models.metering import ModelCall
 from sol_cli.evaluation import stored
 from sol_cli.evaluation.case import Case, Item, Utterance
@@ -77,6 +79,15 @@ class Stage:
         message = self._say(last, self._chat.room)
         if self._case.approve:
             self._approve()
+        if self._case.role == "facts":
+            self._work("memory")
+            self._sol.get(WaitingExchanges).hurry([self._chat.room])
+        for _ in self._case.say:  # Each round settles at least one of the lines that wait for the judge.
+            if not self._sol.get(GroupStates).get(self._chat).waiting:
+                break
+            self._pass(Settings().speech.burst_seconds)
+            self._work("memory")
+            self._work("turns")
         if self._case.role == "record":
             self._pass(3 * HOUR)
             self._stack.invoke("reset", {"timer": "resets"})

@@ -15,6 +15,7 @@ from sol.config.secrets import Secrets
 from sol.config.settings import Settings
 from sol.conversation.access import ChatServices, Outsiders
 from sol.conversation.wording import Link
+from sol.dispatch.bursts import BurstHandler
 from sol.dispatch.dispatcher import Dispatcher
 from sol.dispatch.groups import InvitationHandler, MemberHandler
 from sol.dispatch.messages import DeletionHandler, MessageHandler, NoticeSender
@@ -25,9 +26,10 @@ from sol.inbox.worker import Worker
 from sol.installed import COMMAND_GROUPS, INSTALLED, TOOL_ORDER
 from sol.jobs.indexing import index_changes, repair_index, sweep_index
 from sol.jobs.queue import ExtractJob, IndexJob, RepairJob, ReviseJob, SweepJob
-from sol.memory.facts import extract_facts
+from sol.memory.facts import extract_facts, extract_waiting
 from sol.memory.filing import FileThreadsJob, file_threads
 from sol.memory.sources import EpisodeSource, FactSource, NoteSource
+from sol.memory.waiting import ReflectJob
 from sol.models.catalog import Catalog
 from sol.models.chain import Models
 from sol.models.cooldowns import Cooldowns
@@ -37,6 +39,7 @@ from sol.privacy.message_changes import DeleteJob, follow_deletion, follow_edit
 from sol.search.engines import open_engine
 from sol.search.indexer import Indexer
 from sol.search.searcher import Searcher
+from sol.turn.bursts import BurstEnded, BurstJob, end_burst
 from sol.wiring.feature import Feature, Features
 
 
@@ -92,6 +95,7 @@ CORE = Feature(
         MemberChanged: MemberHandler,
         Deleted: DeletionHandler,
         Notice: NoticeSender,
+        BurstEnded: BurstHandler,
     },
     jobs={
         IndexJob: index_changes,
@@ -99,6 +103,8 @@ CORE = Feature(
         SweepJob: sweep_index,
         FileThreadsJob: file_threads,
         ExtractJob: extract_facts,
+        ReflectJob: extract_waiting,
+        BurstJob: end_burst,
         ReviseJob: follow_edit,
         DeleteJob: follow_deletion,
         AuthorsJob: check_authors,

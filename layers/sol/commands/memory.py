@@ -12,6 +12,7 @@ from sol.conversation.wording import excerpt
 from sol.jobs.queue import MemoryJobs
 from sol.memory.forgetting import bare_id, check_may_remove, find_held, held, remove_memory
 from sol.memory.store import Memories, MemoryKind, NoteRefused
+from sol.memory.waiting import STILL_READING, WaitingExchanges
 from sol.privacy.message_changes import DeleteJob
 
 SHOWN: dict[MemoryKind, int] = {"note": 100, "fact": 100, "episode": 5}
@@ -30,7 +31,7 @@ async def remember(call: CommandCall, directory: Directory, memories: Memories) 
     return f"noted. `/forget {note.id}` removes it."
 
 
-async def show(call: CommandCall, memories: Memories) -> str:
+async def show(call: CommandCall, memories: Memories, waiting: WaitingExchanges) -> str:
     """See what is held about you"""
     if not call.person:
         return ANONYMOUS
@@ -49,7 +50,8 @@ async def show(call: CommandCall, memories: Memories) -> str:
         "" if call.conversation.private else " this is only what this group may see; ask me in private for the rest."
     )
     footer = f"your messages are archived too. `/forget <id>` removes an item, /erase everything.{where}"
-    return "\n\n".join([*(sections or ["no notes, facts or episodes."]), footer])
+    behind = [STILL_READING] if waiting.hurry(audience.rooms) else []
+    return "\n\n".join([*(sections or ["no notes, facts or episodes."]), *behind, footer])
 
 
 async def forget(

@@ -148,6 +148,9 @@ class SpeechRules(Section):
     )
     answer_replies: bool = Field(False, description="Whether a reply to another person can earn more than a reaction.")
     gap_seconds: float = Field(15, ge=0, description="Least time between unasked answers.")
+    burst_seconds: int = Field(
+        90, ge=0, le=600, description="How long a remark in people's talk may wait, to be judged with the next ones."
+    )
     quiet_minutes: int = Field(30, ge=1, le=LONGEST_QUIET, description="How long Sol stays quiet when asked to.")
     repeat_seconds: int = Field(10, ge=0, description="The same text this soon, before an answer, is one message.")
     # Lambda breaks off a chain of about 16 invocations.
@@ -175,6 +178,9 @@ class SpeechSettings(SpeechRules):
 
 class MemorySettings(Section):
     recall_chars: int = Field(4000, ge=0, le=100_000, description="Room in each prompt for what is recalled.")
+    facts_wait_minutes: int = Field(
+        60, ge=0, le=720, description="How long a bare question may wait, to be read for facts with the next ones."
+    )
     recall_ms: int = Field(800, ge=1, le=60_000, description="How long a turn waits for the search index.")
     compact_tokens: int = Field(
         118_000, ge=500, description="Summarise a conversation at this size, or at 90% of the model's context if less."

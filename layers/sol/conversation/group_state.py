@@ -19,6 +19,9 @@ class GroupState:
     """The personas that are known to be in the group."""
     judged_through: int = 0
     """The last line that the judge has seen, so that another persona's copy of it is not judged again."""
+    waiting: tuple[int, ...] = ()
+    """The lines that wait for the judge, until the time below."""
+    waiting_until: float = 0
 
 
 @dataclass(frozen=True)
@@ -31,14 +34,21 @@ class GroupStates:
         found = self.work.get_many(wanted)
         room, topic = (found.get(key, {}) for key in wanted)
         return GroupState(
-            room.get("quiet_until", 0), frozenset(room.get("personas", ())), topic.get("judged_through", 0)
+            room.get("quiet_until", 0),
+            frozenset(room.get("personas", ())),
+            topic.get("judged_through", 0),
+            tuple(topic.get("waiting", ())),
+            topic.get("waiting_until", 0),
         )
 
     def note_persona(self, room: int, persona: str) -> None:
         self.work.update(keys.group_state(room), self._expiring({}), add={"personas": {persona}})
 
     def note_judged(self, conversation: Conversation, seq: int) -> None:
-        self.work.put(keys.last_judged(conversation), self._expiring({"judged_through": seq}))
+        self.work.update(keys.last_judged(conversation), self._expiring({"judged_through": seq}))
+
+    def set_waiting(self, conversation: Conversation, lines: list[int], until: float) -> None:
+        self.work.update(keys.last_judged(conversation), self._expiring({"waiting": lines, "waiting_until": until}))
 
     def set_quiet(self, room: int, until: float) -> None:
         self.work.update(keys.group_state(room), self._expiring({"quiet_until": until}))

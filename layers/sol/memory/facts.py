@@ -1,14 +1,14 @@
 """After a turn: an episode of what happened, and facts about those who spoke.
 
-The model sees only the turn's own lines and facts of the same room. What was recalled for the turn never gets here.
+The model sees only the turns' own lines and facts of the same room. What was recalled for the turn never gets here.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from importlib.resources import files
 from itertools import islice
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import BaseModel
 
@@ -26,9 +26,10 @@ from sol.jobs.worker import JobAttempt
 from sol.memory.numbering import FactLabels
 from sol.memory.quotes import Quotes, Shown
 from sol.memory.store import Memories, Memory
+from sol.memory.waiting import EXCHANGES_A_CALL, Exchange, ReflectJob, WaitingExchanges
 from sol.memory.words import words_of
 from sol.models.catalog import Catalog
-from sol.models.chain import Models
+from sol.models.chain import Models, PromptBuilder
 from sol.models.errors import NoAnswer
 from sol.models.json_replies import Unusable
 from sol.models.messages import Limits, Message, shorten
@@ -38,6 +39,8 @@ KNOWN_FACTS = 100
 MAX_NEW_FACTS = 10
 MAX_TEXT = 400
 MAX_SOURCES = 20
+ANSWER_TOKENS = 400
+"""Of each answer, where several are read together."""
 
 
 class ExtractedFact(BaseModel):
@@ -52,44 +55,95 @@ class Reflection(BaseModel):
     facts: list[ExtractedFact]
 
 
+class Episode(BaseModel):
+    message: int
+    text: str
+
+
+class Reflections(BaseModel):
+    episodes: list[Episode]
+    facts: list[ExtractedFact]
+
+
+T = TypeVar("T", Reflection, Reflections)
+
+
 @dataclass(frozen=True)
 class FactExtractor:
     transcript: Transcript
     memories: Memories
     quotes: Quotes
+    waiting: WaitingExchanges
     jobs: MemoryJobs
     models: Models
     catalog: Catalog
     zone: tzinfo
 
     async def extract(self, sources: Sequence[Key], deadline: Deadline) -> None:
+        """Read a turn now, unless it can wait for others."""
+        if (lines := self._unread(sources)) and not (self._has_a_model(lines[-1]) and self.waiting.add(lines)):
+            await self._read_one(lines, deadline)
+
+    async def extract_together(self, exchanges: Sequence[Exchange], deadline: Deadline) -> None:
+        """Read exchanges that have waited. Any that the model leaves out gets a call of its own."""
+        turns = [lines for each in exchanges if (lines := self._unread(each))]
+        if len(turns) > 1:
+            own = [line for lines in turns for line in _own(lines)]
+            known = self._known(own)
+            found = await self._ask_of_several(own, known, [lines[-1] for lines in turns], deadline)
+            told = {each.message: each.text for each in found.episodes}
+            for number, lines in enumerate(turns, 1):
+                if number in told:
+                    facts = [each.model_copy(update={"message": 1}) for each in found.facts if each.message == number]
+                    others = [line for each in turns if each is not lines for line in each]
+                    self._store(lines, Reflection(episode=told[number], facts=facts), known, others)
+            left_out = (each for number, each in enumerate(turns, 1) if number not in told)
+            turns = [lines for each in left_out if (lines := self._unread([line.key for line in each]))]
+        for lines in turns:
+            await self._read_one(lines, deadline)
+
+    def _unread(self, sources: Sequence[Key]) -> list[Line]:
+        """A turn's lines, unless one of them is gone or the turn has been read."""
         if not (lines := self.transcript.get_all(sources)):
             self._remove_orphans(sources)
-            return
-        *asked, answer = lines
-        room, episode = answer.conversation.room, _excerpted(asked, answer)
-        if (earlier := self.memories.get(episode.key)) and earlier.category != episode.category:
-            return
-        # Forwarded words are someone else's, and nothing is attached to the anonymous.
-        own = [line for line in asked if line.speaker.id and not (line.forwarded_from or line.speaker.is_bot)]
-        own = [replace(line, text=own_words(line.text)) for line in own]
-        known = [
+            return []
+        earlier = self.memories.get((episode := _excerpted(lines[:-1], lines[-1])).key)
+        return [] if earlier and earlier.category != episode.category else list(lines)
+
+    def _known(self, own: Sequence[Line]) -> list[Memory]:
+        return [
             fact
-            for person in dict.fromkeys(line.speaker.id for line in own)
+            for room, person in dict.fromkeys((line.conversation.room, line.speaker.id) for line in own)
             for fact in islice(self.memories.newest("fact", Audience.within(room), room, person), KNOWN_FACTS)
         ]
+
+    async def _read_one(self, lines: Sequence[Line], deadline: Deadline) -> None:
+        *asked, answer = lines
+        room, sources, own = answer.conversation.room, [line.key for line in lines], _own(lines)
+        known = self._known(own)
         try:
             reflection = await self._ask(own, known, answer, deadline)
         except NoAnswer:
-            self._keep(room, sources, [episode])  # A turn has its episode even while the model is down.
+            self._keep(
+                room, sources, [_excerpted(asked, answer)]
+            )  # A turn has its episode even while the model is down.
             raise
-        if not reflection:
-            self._keep(room, sources, [episode])
-            return
-        facts, outdated = _facts(reflection.facts, own, known, answer)
+        if reflection:
+            self._store(lines, reflection, known)
+        else:
+            self._keep(room, sources, [_excerpted(asked, answer)])
+
+    def _store(
+        self, lines: Sequence[Line], reflection: Reflection, known: Sequence[Memory], others: Sequence[Line] = ()
+    ) -> None:
+        """`others` are the lines of other turns that the model was shown too."""
+        *asked, answer = lines
+        episode = _excerpted(asked, answer)
+        facts, outdated = _facts(reflection.facts, _own(lines), known, answer)
         self.memories.remove(outdated)
         told = replace(episode, text=one_line(reflection.episode)[:MAX_TEXT] or episode.text, category="turn")
         shown = [Shown.of_memory(each.key, each.text, each.sources, each.people) for each in known]
+        shown += (each for line in others for each in Shown.of_line(line))
 
         def note_quotes() -> None:
             for memory in (*facts, told):
@@ -97,7 +151,7 @@ class FactExtractor:
 
         # Before, since a retry stops at a stored episode, and after, in case a known fact has just been retracted.
         note_quotes()
-        self._keep(room, sources, [*facts, told], outdated)
+        self._keep(answer.conversation.room, episode.sources, [*facts, told], outdated)
         note_quotes()
 
     def _keep(self, room: int, sources: Sequence[Key], memories: list[Memory], gone: Sequence[Key] = ()) -> None:
@@ -118,35 +172,87 @@ class FactExtractor:
             self.memories.remove(orphans)
             self.jobs.index(room, orphans)
 
+    def _has_a_model(self, answer: Line) -> bool:
+        return not all(model.limits.tiny for model in self.catalog.chain("memory", answer.persona))
+
     async def _ask(self, own: list[Line], known: list[Memory], answer: Line, deadline: Deadline) -> Reflection | None:
-        if not own or all(model.limits.tiny for model in self.catalog.chain("memory", answer.persona)):
+        if not (own and self._has_a_model(answer)):
             return None
-        instructions = files(__package__).joinpath("prompts/reflect.md").read_text(encoding="utf-8")
-        facts = "\n".join(f"F{n}. {f.about and f.about.name}: {f.text}" for n, f in enumerate(known, 1))
-        without_ids = (replace(line, speaker=replace(line.speaker, id=None)) for line in own)
-        messages = "\n".join(f"{n}. {format_line(each, self.zone)}" for n, each in enumerate(without_ids, 1))
-        reply = "\n".join([answer.text, *([format_actions(answer)] if answer.actions else [])])
+        messages = "\n".join(self._numbered(own))
 
         def prompt(limits: Limits) -> list[Message]:
-            share = min(4000, limits.prompt_tokens // 4)
-            parts = {"Known facts": facts, "Messages": messages, f"The answer of {answer.speaker.name}": reply}
-            shown = "\n\n".join(f"{title}:\n{shorten(text, share)}" for title, text in parts.items() if text)
-            return [Message("system", instructions), Message("user", shown)]
+            parts = {"Messages": messages, f"The answer of {answer.speaker.name}": _with_actions(answer)}
+            return _prompt(
+                "reflect", known, {title: shorten(text, _share(limits)) for title, text in parts.items()}, limits
+            )
 
-        def check(reflection: Reflection) -> None:
-            if not all(1 <= each.message <= len(own) for each in reflection.facts):
-                raise Unusable(f"`message` takes a number from 1 to {len(own)}")
+        return await self._call(prompt, Reflection, len(own), answer, deadline, ("rejected",))
+
+    async def _ask_of_several(
+        self, own: list[Line], known: list[Memory], answers: list[Line], deadline: Deadline
+    ) -> Reflections:
+        def prompt(limits: Limits) -> list[Message]:
+            tokens = min(ANSWER_TOKENS, _share(limits) // len(answers))
+            replies = (f"Answer: {shorten(one_line(_with_actions(each)), tokens)}" for each in answers)
+            rows = (row for pair in zip(self._numbered(own), replies, strict=True) for row in pair)
+            return _prompt("reflect_several", known, {"Messages": "\n".join(rows)}, limits)
+
+        found = None
+        if self._has_a_model(answers[0]):
+            found = await self._call(prompt, Reflections, len(own), answers[0], deadline, ("rejected", "empty"))
+        return found or Reflections(episodes=[], facts=[])
+
+    def _numbered(self, own: Sequence[Line]) -> list[str]:
+        without_ids = (replace(line, speaker=replace(line.speaker, id=None)) for line in own)
+        return [f"{n}. {format_line(each, self.zone)}" for n, each in enumerate(without_ids, 1)]
+
+    async def _call(
+        self,
+        prompt: PromptBuilder,
+        schema: type[T],
+        messages: int,
+        answer: Line,
+        deadline: Deadline,
+        final: Sequence[str],
+    ) -> T | None:
+        """None if it fails for one of the `final` reasons. What a provider refuses once, it refuses again."""
+
+        def check(found: T) -> None:
+            if not all(1 <= each.message <= messages for each in found.facts):
+                raise Unusable(f"`message` takes a number from 1 to {messages}")
 
         try:
             with charged_to(background=True):
                 return await self.models.extract(
-                    "memory", prompt, Reflection, deadline=deadline, persona=answer.persona, check=check
+                    "memory", prompt, schema, deadline=deadline, persona=answer.persona, check=check
                 )
         except NoAnswer as error:
-            if error.reason != "rejected":  # What a provider refuses once, it refuses again.
+            if error.reason not in final:
                 raise
             logger.warning("no facts drawn from a turn", reason=error.reason, detail=error.detail)
             return None
+
+
+def _own(lines: Sequence[Line]) -> list[Line]:
+    """A turn's messages. Forwarded words are someone else's, and nothing is attached to the anonymous."""
+    own = (line for line in lines[:-1] if line.speaker.is_person and not line.forwarded_from)
+    return [replace(line, text=own_words(line.text)) for line in own]
+
+
+def _with_actions(answer: Line) -> str:
+    return "\n".join([answer.text, *([format_actions(answer)] if answer.actions else [])])
+
+
+def _share(limits: Limits) -> int:
+    return min(4000, limits.prompt_tokens // 4)
+
+
+def _prompt(name: str, known: Sequence[Memory], parts: Mapping[str, str], limits: Limits) -> list[Message]:
+    instructions = files(__package__).joinpath(f"prompts/{name}.md").read_text(encoding="utf-8")
+    facts = "\n".join(f"F{n}. {f.about and f.about.name}: {f.text}" for n, f in enumerate(known, 1))
+    parts = {"Known facts": shorten(facts, _share(limits)), **parts}
+    shown = "\n\n".join(f"{title}:\n{text}" for title, text in parts.items() if text)
+    return [Message("system", instructions), Message("user", shown)]
 
 
 def _excerpted(asked: Sequence[Line], answer: Line) -> Memory:
@@ -200,3 +306,11 @@ def _gist(text: str) -> str:
 
 async def extract_facts(job: ExtractJob, attempt: JobAttempt, extractor: FactExtractor) -> None:
     await extractor.extract(job.lines, attempt.deadline)
+
+
+async def extract_waiting(job: ReflectJob, attempt: JobAttempt, extractor: FactExtractor) -> bool:
+    job = extractor.waiting.of(job.room, job.name)  # The queued copy may be out of date.
+    await extractor.extract_together(some := job.exchanges[:EXCHANGES_A_CALL], attempt.deadline)
+    if not (finished := extractor.waiting.remove(job, some)):
+        attempt.note_progress()
+    return finished

@@ -27,7 +27,17 @@ from sol.jobs.queue import REVISE_LANE, ExtractJob, MemoryJobs, ReviseJob
 from sol.memory.quotes import Quote, Quotes, trace
 from sol.memory.words import hashes_of, words_of
 from sol.turn.addressing import RECENT_LINES, calls_by_edit, how_addressed, was_addressed
-from sol.turn.types import Approval, ArchivedMessage, Instruction, NewMessages, Reply, Trigger, Turn, TurnInput
+from sol.turn.types import (
+    Approval,
+    ArchivedMessage,
+    Instruction,
+    NewMessages,
+    Overheard,
+    Reply,
+    Trigger,
+    Turn,
+    TurnInput,
+)
 
 _TICK_BOX = re.compile(r"\[[x ]\] ")
 
@@ -53,7 +63,7 @@ class Archiver:
         try:
             yield turn_input
         finally:
-            if turn_input.messages:
+            if turn_input.messages and not isinstance(trigger, Overheard):
                 # `archive_answer` has looked for erasures before it queued a line.
                 if not turn.indexed.issuperset(line.key for line in turn_input.lines):
                     turn.indexed.difference_update(self._take_back_erased(turn_input, entries))
@@ -70,6 +80,8 @@ class Archiver:
                 text = f"[approved: {trigger.call.name}]"
                 message = replace(trigger.message, text=text, command=None, quote=None, attachment=None)
                 return TurnInput(await asyncio.to_thread(self._store, turn, [message], None))
+            case Overheard():
+                return TurnInput(trigger.messages)
             case Instruction():
                 return TurnInput(
                     instruction=await asyncio.to_thread(self._instruction_line, turn.conversation, trigger)

@@ -13,12 +13,13 @@ from sol.config.settings import Settings, SpeechRules
 from sol.conversation.access import Access
 from sol.conversation.group_state import GroupState, GroupStates
 from sol.conversation.threads import Threads
-from sol.conversation.transcript import Transcript
+from sol.conversation.transcript import Line, Transcript
 from sol.domain.clock import MINUTE, Clock
 from sol.domain.ids import Account
 from sol.inbox.steps import ASIDE, Step
 from sol.models.billing import before_each_call
 from sol.turn import exchanges, rules
+from sol.turn.bursts import Bursts
 from sol.turn.judge import Judge
 from sol.turn.stop_watcher import StopWatcher
 from sol.turn.threads import for_one_thread
@@ -29,6 +30,7 @@ from sol.turn.types import (
     Ignore,
     Instruction,
     NewMessages,
+    Overheard,
     React,
     Respond,
     Trigger,
@@ -37,7 +39,9 @@ from sol.turn.types import (
 )
 
 JUDGE_CONTEXT_LINES = 15
-"""Earlier lines that the judge is shown."""
+"""The most earlier lines that the judge is shown."""
+A_COURTESY = "nobody called it, and that needs no answer"
+WAITING = "nobody called it, and the judge reads that in a moment, with what follows"
 
 
 class StoredDecision(BaseModel):
@@ -81,6 +85,7 @@ class Decider:
     groups: GroupStates
     transcript: Transcript
     judge: Judge
+    bursts: Bursts
     stop_watcher: StopWatcher
     clock: Clock
 
@@ -91,6 +96,8 @@ class Decider:
             case Instruction():
                 prompted, silent = not trigger.optional, trigger.optional or trigger.may_be_silent
                 return Respond(trigger.persona, trigger.reason, turn_input, prompted, silent, instruction=trigger)
+            case Overheard():
+                return await self._decide_after_waiting(turn, trigger, turn_input)
             case NewMessages():
                 me = await turn.account(trigger.messages[0].persona)
                 if turn.conversation.private:
@@ -131,13 +138,13 @@ class Decider:
                 others = decision.other_askers
                 turn.claim.leave_for_later(lambda message: message.speaker in others)
             return for_one_thread(turn, me, decision) if isinstance(decision, Respond) else decision
-        decision = await self._ask_judge(turn, me, teammates, turn_input, state, speech)
+        decision = await self._overhear(turn, me, teammates, turn_input, state, speech)
         if decision.about.lines:
             turn.steps.put(JUDGEMENT, StoredDecision.of(decision))
             self.groups.note_judged(turn.conversation, turn_input.last.seq)
         return decision
 
-    async def _ask_judge(
+    async def _overhear(
         self,
         turn: Turn,
         me: Account,
@@ -152,9 +159,40 @@ class Decider:
         recent = list(islice(newest_first, len(turn_input.messages) + JUDGE_CONTEXT_LINES))
         if not (judged := TurnInput(rules.unjudged(teammates, turn_input, recent, state.judged_through))).messages:
             return Ignore()
-        present = [me, *(other for other in teammates if other.persona in state.personas)]
+        last = TurnInput(judged.messages[-1:])
+        if not (judged := TurnInput([e for e in judged.messages if rules.needs_a_verdict(e, speech)])).messages:
+            return Ignore(me.persona, A_COURTESY, last)
+        waiting = {*state.waiting, *(line.seq for line in judged.lines)}
+        may_wait = speech.burst_seconds and len(waiting) <= rules.MOST_WAITING
+        if may_wait and all(rules.can_wait(each, _before(each.line, recent)) for each in judged.messages):
+            self.bursts.keep(turn.conversation, me, state, waiting, speech.burst_seconds)
+            return Ignore(me.persona, WAITING, last)
+        return await self._ask_judge(turn, me, judged, recent, state, speech)
+
+    async def _decide_after_waiting(self, turn: Turn, trigger: Overheard, turn_input: TurnInput) -> Decision:
+        place, me = turn.conversation, await turn.account(trigger.persona)
+        state, turn_input = self.groups.get(place), _without_removed(turn, turn_input, await self.access.removed())
+        speech = self.settings.speech.of(place.room, *(line.chat_id for line in turn_input.lines))
+        decision: Decision = Ignore()
+        if stored := turn.steps.get(JUDGEMENT):
+            decision = stored.restore(turn_input)
+        elif self.clock() >= state.quiet_until:
+            count = len(trigger.waited) + 2 * JUDGE_CONTEXT_LINES
+            recent = list(islice(self.transcript.newest_first(place, page=count), count))
+            if judged := rules.unanswered(turn_input.only(state.waiting), recent):
+                decision = await self._ask_judge(turn, me, TurnInput(judged), recent, state, speech)
+                turn.steps.put(JUDGEMENT, StoredDecision.of(decision))
+        # A verdict is about one line. If that one gets a response, the others may deserve theirs.
+        done = trigger.waited if isinstance(decision, Ignore) else [line.seq for line in decision.about.lines]
+        self.bursts.keep(place, me, state, set(state.waiting).difference(done), speech.burst_seconds)
+        return decision
+
+    async def _ask_judge(
+        self, turn: Turn, me: Account, judged: TurnInput, recent: Sequence[Line], state: GroupState, speech: SpeechRules
+    ) -> Decision:
+        present = [me, *(other for other in await turn.teammates(me) if other.persona in state.personas)]
         roles = {each.persona: self.settings.personas[each.persona].about for each in present}
-        earlier = [line for line in reversed(recent) if line.seq < judged.lines[0].seq and not line.withheld]
+        earlier = list(rules.context_for(first := judged.lines[0], _before(first, recent)))
         if turn.channel.topics_are_messages and turn.conversation.topic:
             earlier[:0] = (line for line in Threads(self.transcript).opening(turn.conversation) if not line.withheld)
         asking = self.judge.verdict(earlier, judged.lines, roles, turn.deadline)
@@ -173,6 +211,11 @@ class Decider:
 
     def _go_quiet(self, room: int, speech: SpeechRules, state: GroupState) -> None:
         self.groups.set_quiet(room, max(state.quiet_until, self.clock() + speech.quiet_minutes * MINUTE))
+
+
+def _before(line: Line, newest_first: Sequence[Line]) -> list[Line]:
+    """The last lines before this one, oldest first."""
+    return [each for each in newest_first if each.seq < line.seq and not each.withheld][:JUDGE_CONTEXT_LINES][::-1]
 
 
 def _without_removed(turn: Turn, turn_input: TurnInput, removed: Set[int]) -> TurnInput:

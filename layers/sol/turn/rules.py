@@ -6,7 +6,10 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator
 
 from sol.config.settings import SpeechRules
+from sol.conversation.courtesies import is_courtesy
 from sol.conversation.transcript import Line
+from sol.conversation.wording import is_question
+from sol.domain.clock import MINUTE
 from sol.domain.ids import Account
 from sol.domain.messages import Speaker
 from sol.turn.addressing import Addressed, asks_for_quiet, how_addressed
@@ -14,6 +17,10 @@ from sol.turn.types import ArchivedMessage, Decision, Ignore, React, Respond, Tu
 
 MAX_ANSWERED = 20
 """Messages that one answer takes up. Older ones count as context."""
+TALK_SECONDS = 5 * MINUTE
+"""A message this soon after the last one is part of the same talk."""
+MOST_WAITING = 10
+CONTEXT_SECONDS, LEAST_CONTEXT = 30 * MINUTE, 4
 UNDERSTOOD = "🫡"
 ASKED_FOR_QUIET = "it was asked to be quiet"
 
@@ -98,6 +105,46 @@ def unjudged(
     settled = max([judged_through, *taken, *(line.seq for line in recent if line.persona)])
     later = (each for each in turn_input.messages if each.line.seq > settled)
     return [each for each in later if not (each.message.speaker.is_bot or each.message.command)]
+
+
+def needs_a_verdict(each: ArchivedMessage, rules: SpeechRules) -> bool:
+    """False for a courtesy, an emoji or a sticker, which is small talk whatever came before it."""
+    attachment = each.message.attachment
+    is_plain = (not attachment or attachment.kind == "sticker") and is_courtesy(each.message.text)
+    return not is_plain or SCORES["small_talk"] >= min(rules.react_above, rules.answer_above)
+
+
+def can_wait(each: ArchivedMessage, earlier: Sequence[Line]) -> bool:
+    """Whether a message goes on with people's own talk, and has no question for the group. `earlier` is oldest first.
+
+    Waiting only delays its verdict, so a question without a question mark is still answered.
+    """
+    message, line = each.message, each.line
+    is_plain = not (message.attachment or message.forwarded_from or message.external_quote or message.unverified)
+    # Where each account sees its own ids, a line's may be another persona's.
+    if not (is_plain and earlier and message.speaker.is_person) or message.ref.fingerprint:
+        return False
+    if (message.quote and not line.reply_to) or earlier[-1].speaker.is_bot:
+        return False
+    names = {
+        each.speaker.name.split()[0].casefold()
+        for each in earlier
+        if each.speaker.is_person and each.speaker.name.strip()
+    }
+    is_for_a_person = message.quote or message.text.partition(",")[0].casefold() in names
+    return line.sent_at - earlier[-1].sent_at <= TALK_SECONDS and bool(is_for_a_person or not is_question(message.text))
+
+
+def unanswered(waited: TurnInput, recent: Sequence[Line]) -> list[ArchivedMessage]:
+    """Leave out the messages of people whom Sol has answered since. That answer had them in view."""
+    answered = {person: line.seq for line in reversed(recent) for person in line.askers}
+    return [e for e in waited.messages if e.line.seq > answered.get(e.line.speaker.id or 0, 0) and not e.line.withheld]
+
+
+def context_for(first: Line, earlier: Sequence[Line]) -> Sequence[Line]:
+    """What the judge is shown of the lines before: those of the last half hour, and always the last few."""
+    recent = sum(first.sent_at - line.sent_at <= CONTEXT_SECONDS for line in earlier)
+    return earlier[-max(recent, LEAST_CONTEXT) :]
 
 
 def decide_by_verdict(

@@ -122,7 +122,17 @@ class Instruction:
     """The topic in which it is answered, if that is not the conversation's own."""
 
 
-Trigger = NewMessages | Approval | Instruction
+@dataclass(frozen=True)
+class Overheard:
+    """Lines of the transcript that have waited for the judge."""
+
+    persona: str
+    waited: Sequence[int]
+    messages: Sequence["ArchivedMessage"]
+    """Those of them that still stand."""
+
+
+Trigger = NewMessages | Approval | Instruction | Overheard
 
 
 # What the archive stage returns.

@@ -19,6 +19,7 @@ from sol.inbox.inbox import Inbox
 from sol.jobs.queue import MemoryJobs
 from sol.memory.forgetting import bare_id, check_may_remove, find_held, held, remove_memory
 from sol.memory.store import Memories, Memory, NoteRefused
+from sol.memory.waiting import WaitingExchanges
 from sol.tools.offering import matches, mentions, never
 from sol.tools.scope import LenientArguments, item_named, person_named
 from sol.tools.tool import Context, NeedsApproval, Result, ToolError, asked_by_message, tool
@@ -27,6 +28,9 @@ RECEIPT_CHARS = 80
 SHOWN_CHARS = 400
 """Of what would be removed, in a request for approval."""
 TRACED = 200
+NOT_READ_YET = (
+    "Their latest questions are only now being read for facts. If it came from one, they must ask again in a minute."
+)
 NOTHING_TO_REMOVE = "nothing that the asker may remove in this chat has that id"
 
 _KEEPS = matches(r"^(?!.*\?).*\b(remember|(keep|make|take|save) a note|note that|merk dir|recuerda que|запомни)\b")
@@ -122,6 +126,7 @@ async def forget(
     directory: Directory,
     jobs: MemoryJobs,
     inbox: Inbox,
+    waiting: WaitingExchanges,
 ) -> Result:
     """Delete a note, a fact or a mistaken record, or cancel a reminder or a job."""
     here, audience, person = context.conversation, context.audience, context.person
@@ -132,7 +137,11 @@ async def forget(
         texts = {name: f"{each.kind} (schedule): {each.text}" for name, each in visible.items()}
         texts |= {each.id: f"note: {each.text}" for each in held(memories, audience, here.room, person, "note")}
         texts |= {each.id: f"fact: {each.text}" for each in held(memories, audience, here.room, person, "fact")}
-        return item_named(arguments.which, {id_: (text, id_) for id_, text in texts.items()}, NOTHING_TO_REMOVE)
+        try:
+            return item_named(arguments.which, {id_: (text, id_) for id_, text in texts.items()}, NOTHING_TO_REMOVE)
+        except ToolError as error:
+            # The fact that they want gone may be about to be drawn.
+            raise ToolError(f"{error}\n{NOT_READ_YET}" if waiting.hurry(audience.rooms) else str(error)) from None
 
     def remove(wanted: str) -> str | None:
         def action(what: str, text: str) -> str:
