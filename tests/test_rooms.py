@@ -70,7 +70,7 @@ def test_an_unasked_answer_that_fails_is_not_apologised_for(team):
 @pytest.mark.parametrize("chat", [ROOM, BASIC])
 @pytest.mark.long
 def test_one_judge_call_serves_a_burst_and_every_persona_and_one_at_most_answers(pair, chat):
-    pair.say(ANA, chat, "good morning")
+    pair.say(ANA, chat, "the lift is out")
     verdict(pair, "open_question", persona="echo", message=2)
     for text in ("one", "two?", "three"):
         pair.telegram.say(ANA, chat, text)

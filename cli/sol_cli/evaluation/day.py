@@ -20,12 +20,12 @@ MESSAGES = 300
 """Of these, a third are for Sol."""
 
 A_DAY: Mapping[str, DailyUse] = {
-    "chat": DailyUse(104, 296_000, 8300),
-    "judge": DailyUse(200, 153_900, 3400),
-    "facts": DailyUse(104, 52_300, 4100),
-    "record": DailyUse(30, 47_800, 300),
-    "summary": DailyUse(12, 21_700, 900),
-    "embed": DailyUse(520, 37_800, 0),
+    "chat": DailyUse(104, 295_600, 8500),
+    "judge": DailyUse(107, 75_800, 1800),
+    "facts": DailyUse(47, 30_600, 4100),
+    "record": DailyUse(30, 48_300, 300),
+    "summary": DailyUse(12, 21_900, 1100),
+    "embed": DailyUse(464, 38_600, 0),
 }
 """No answer calls a tool, and nothing is recalled from earlier days, so an older team's `chat` reads more."""
 

@@ -29,7 +29,8 @@ from sol.memory.store import Memories, Memory
 from sol.memory.waiting import EXCHANGES_A_CALL, Exchange, ReflectJob, WaitingExchanges
 from sol.memory.words import words_of
 from sol.models.catalog import Catalog
-from sol.models.chain import Models, PromptBuilder
+from sol.models.chain import Models
+from sol.models.completion import PromptBuilder
 from sol.models.errors import NoAnswer
 from sol.models.json_replies import Unusable
 from sol.models.messages import Limits, Message, shorten
