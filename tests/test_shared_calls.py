@@ -52,7 +52,7 @@ def talk(team, *said):
     messages = []
     for person, text in said:
         team.advance(5)
-        messages.append(team.telegram.say(person, ROOM, text))
+        messages.append(team.chat.say(person, ROOM, text))
         team.deliver()
         team.work()
     return messages
@@ -179,4 +179,16 @@ def test_the_recorded_day_fits_the_benchmarks_script_and_a_stretch_of_it():
     use = play(stretch := day[:22], until=stretch[-1].at + 2 * HOUR).use
     for job in ("judge", "facts"):
         recorded, counted = (each[job].input_tokens / each[job].calls for each in (A_DAY, use))
-        assert recorded == pytest.approx(counted, rel=0.3), job
+        assert counted * 0.8 < recorded < counted * 1.5, job  # The morning has less to show a model.
+    overheard = sum(not each.is_for_sol for each in stretch)
+    assert use["judge"].calls / overheard == pytest.approx(A_DAY["judge"].calls / (MESSAGES * 2 / 3), rel=0.25)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("channel", ["slack"])
+def test_on_slack_a_remark_that_waited_is_answered_in_its_own_thread(team):
+    talk(team, (ANA, "quiet day"), (BO, "going straight to production"))
+    assert team.replies() == []
+    team.settle()
+    [answer] = team.chat.slack.sent()
+    assert answer.thread_ts == team.chat.slack.history(answer.channel)[1].ts

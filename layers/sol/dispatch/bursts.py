@@ -38,14 +38,21 @@ class BurstHandler(EventHandler[BurstEnded]):
             if line.sent_at > max(erased.asked_at(line.speaker.id or 0), self.clock() - TOO_LATE_SECONDS)
         ]
         quoted = {line.seq: line for line in self.transcript.replied_to(lines)}
-        messages = [ArchivedMessage(_message(line, quoted.get(line.reply_to or 0), me), line) for line in lines]
+        messages = [ArchivedMessage(_message(turn, me, e, quoted.get(e.reply_to or 0)), e) for e in lines]
         await run_turn(self.pipeline, turn, Overheard(event.persona, event.lines, messages))
 
 
-def _message(line: Line, quoted: Line | None, me: Account) -> IncomingMessage:
+def _message(turn: Turn, me: Account, line: Line, quoted: Line | None) -> IncomingMessage:
     """A line waits only if its message was plain text, so nothing of that is missing here."""
-    quote = Quote(MessageRef(str(me.id), quoted.message_id), quoted.speaker, quoted.text) if quoted else None
-    ref = MessageRef(str(me.id), line.message_id)
+    opens_a_thread = turn.channel.topics_are_messages and not turn.conversation.topic
     return IncomingMessage(
-        me.persona, line.chat_id, ref, line.speaker, line.sent_at, line.text, line.place, quote=quote
+        me.persona,
+        line.chat_id,
+        MessageRef(str(me.id), line.message_id),
+        line.speaker,
+        line.sent_at,
+        line.text,
+        line.place,
+        quote=Quote(MessageRef(str(me.id), quoted.message_id), quoted.speaker, quoted.text) if quoted else None,
+        reply_topic=line.message_id if opens_a_thread else 0,
     )

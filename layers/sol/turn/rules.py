@@ -119,20 +119,24 @@ def can_wait(each: ArchivedMessage, earlier: Sequence[Line]) -> bool:
 
     Waiting only delays its verdict, so a question without a question mark is still answered.
     """
+    message, last = each.message, earlier[-1] if earlier else None
+    if (
+        not (last and _is_all_in_its_line(each))
+        or last.speaker.is_bot
+        or each.line.sent_at - last.sent_at > TALK_SECONDS
+    ):
+        return False
+    names = {name for line in earlier if line.speaker.is_person for name in line.speaker.name.casefold().split()[:1]}
+    is_for_a_person = bool(message.quote) or message.text.partition(",")[0].casefold() in names
+    return is_for_a_person or not is_question(message.text)
+
+
+def _is_all_in_its_line(each: ArchivedMessage) -> bool:
+    """Whether a later turn can answer it from the transcript alone. Its id there may be another persona's."""
     message, line = each.message, each.line
-    is_plain = not (message.attachment or message.forwarded_from or message.external_quote or message.unverified)
-    # Where each account sees its own ids, a line's may be another persona's.
-    if not (is_plain and earlier and message.speaker.is_person) or message.ref.fingerprint:
-        return False
-    if (message.quote and not line.reply_to) or earlier[-1].speaker.is_bot:
-        return False
-    names = {
-        each.speaker.name.split()[0].casefold()
-        for each in earlier
-        if each.speaker.is_person and each.speaker.name.strip()
-    }
-    is_for_a_person = message.quote or message.text.partition(",")[0].casefold() in names
-    return line.sent_at - earlier[-1].sent_at <= TALK_SECONDS and bool(is_for_a_person or not is_question(message.text))
+    has_more = message.attachment or message.forwarded_from or message.external_quote or message.unverified
+    has_other_ids = message.ref.fingerprint or message.reply_topic not in (0, line.message_id)
+    return message.speaker.is_person and not (has_more or has_other_ids or (message.quote and not line.reply_to))
 
 
 def unanswered(waited: TurnInput, recent: Sequence[Line]) -> list[ArchivedMessage]:
