@@ -9,6 +9,7 @@ from benchmarks.speed.office import Office, office
 from benchmarks.speed.row import TIMES, Row
 from sol.aws.telemetry import logger
 from sol.config.settings import Settings
+from sol.conversation.authors import Authors
 from sol.domain.clock import DAY
 from sol_cli import bill
 from sol_cli.console import show_logs
@@ -17,36 +18,39 @@ from sol_infra.prices import Meter, usd
 
 _USD = "${:,.2f}"
 _ITEM_OVERHEAD = 100
+(_TIMER,) = topology.timers(Settings())
 
 
 def count(messages: int = bill.MESSAGES_A_DAY) -> bill.Rates:
-    """Half are in the group and half in private chats. The day ends with its resets."""
+    """Half are in the group and half in private chats. The timer runs meanwhile, and the day ends with resets."""
     with office() as place:
         team = place.team
-        place.archive(1000)
+        Authors(team.stack.operator.table("archive")).expect(place.archive(1000))
         stored = _stored(place)
-        meter = Metered(place)
+        meter, ticks = Metered(place), 1
         logger.registered_handler.setStream(meter)
         logger.setLevel("INFO")
         try:
             for number in range(messages):
                 team.advance(SECONDS_APART)
                 place.ask(place.chatter.person(), private=bool(number % 2))
+                if (number + 1) * SECONDS_APART >= ticks * 60 * _TIMER.minutes:
+                    _tick(place)
+                    ticks += 1
             team.advance(DAY - messages * SECONDS_APART)
             _tick(place)
             day = meter.take()
+            team.advance(60 * _TIMER.minutes)
             _tick(place)
             tick = meter.take()
         finally:
             show_logs("WARNING")
         day |= {each: amount - stored[each] for each, amount in _stored(place).items()}
-    return bill.Rates({each: (amount - tick.get(each, 0)) / messages for each, amount in day.items()}, tick)
+    return bill.Rates({each: (amount - ticks * tick.get(each, 0)) / messages for each, amount in day.items()}, tick)
 
 
 def _tick(place: Office) -> None:
-    (timer,) = topology.timers(Settings())
-    place.team.advance(60 * timer.minutes)
-    place.team.stack.invoke(timer.function, {"timer": timer.name})
+    place.team.stack.invoke(_TIMER.function, {"timer": _TIMER.name})
     place.team.settle()
 
 
@@ -66,7 +70,7 @@ def measure() -> Iterator[Row]:
     for name, settings, messages, goal in (
         (f"{bill.MESSAGES_A_DAY} messages a day, embedded", embedded, bill.MESSAGES_A_DAY, 2),
         (f"{bill.MESSAGES_A_DAY} messages a day, OpenSearch", opensearch, bill.MESSAGES_A_DAY, None),
-        (f"{10 * bill.MESSAGES_A_DAY:,} messages a day, embedded", embedded, 10 * bill.MESSAGES_A_DAY, None),
+        (f"{10 * bill.MESSAGES_A_DAY:,} messages a day, embedded", embedded, 10 * bill.MESSAGES_A_DAY, 20),
         (f"{10 * bill.MESSAGES_A_DAY:,} messages a day, OpenSearch", opensearch, 10 * bill.MESSAGES_A_DAY, None),
         ("idle", embedded, 0, 0.25),
     ):

@@ -1,8 +1,10 @@
 """Ten made-up people and their group, around the real handlers, with a priced provider and the index in S3."""
 
+import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -67,7 +69,7 @@ def office(*, s3: bool = True) -> Iterator[Office]:
             team.telegram.add_person(person, PEOPLE[person])
         team.telegram.add_group(GROUP, "Office", members=list(PEOPLE), bots=["sol_bot"])
         team.provider.always(CHAT, lambda _: chatter.answer())
-        team.provider.always(MEMORY, lambda body: _findings(chatter) if "response_format" in body else chatter.answer())
+        team.provider.always(MEMORY, partial(_findings, chatter))
         if s3:
             for runtime in (team.stack.operator, *team.stack.runtimes.values()):
                 _index_in(bucket, runtime)
@@ -85,9 +87,19 @@ def office(*, s3: bool = True) -> Iterator[Office]:
 _SMALL = ("memory", "judge")
 
 
-def _findings(chatter: Chatter) -> dict[str, Any]:
-    fact = {"message": 1, "category": "fact", "replaces": [], "text": chatter.message()}
-    return {"episode": chatter.message(), "facts": [fact] if chatter.person() % 3 == 0 else []}
+def _findings(chatter: Chatter, request: dict[str, Any]) -> dict[str, Any] | str:
+    """A summary, or else an episode for each turn and a fact for about a third of them."""
+    if "response_format" not in request:
+        return chatter.answer()
+    several = "'episodes'" in str(request["response_format"])
+    numbers = list(map(int, re.findall(r"(?m)^(\d+)\. ", request["messages"][-1]["content"]))) if several else [1]
+    episodes = [{"message": number, "text": chatter.message()} for number in numbers]
+    facts = [
+        {"message": number, "category": "fact", "replaces": [], "text": chatter.message()}
+        for number in numbers
+        if chatter.person() % 3 == 0
+    ]
+    return {"facts": facts} | ({"episodes": episodes} if several else {"episode": episodes[0]["text"]})
 
 
 def _index_in(bucket: Bucket, runtime: Runtime) -> None:
