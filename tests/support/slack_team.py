@@ -242,7 +242,7 @@ class SlackTeam(Team):
         if hooks := self.settings.get("hooks"):
             tables["hooks"] = {name: each | {"chat": native(each["chat"])} for name, each in hooks.items()}
         if callers := self.settings.get("a2a", {}).get("callers"):
-            granted = {name: each | {"chats": [*map(self.id, each.get("chats", ()))]} for name, each in callers.items()}
+            granted = {name: each | {"chats": [*map(native, each.get("chats", ()))]} for name, each in callers.items()}
             tables["a2a"] = self.settings["a2a"] | {"callers": granted}
         return tables
 

@@ -40,11 +40,7 @@ class Request:
         message = Message(channel.id, self.app.user, thread_ts=self._thread(), app=self.app, **content)
         if (parent := channel.messages.get(message.thread_ts)) and parent.subtype in ("channel_join", "channel_leave"):
             raise Refusal("cannot_reply_to_message")
-        if (
-            parent
-            and parent.deleted
-            and not any(e.thread_ts == parent.ts and not e.deleted for e in channel.messages.values())
-        ):
+        if parent and not self._stands(parent):
             message.thread_ts = parent = None  # Slack posts it in the channel itself, and says nothing
         message.subtype = "thread_broadcast" if parent and self._flag("reply_broadcast") else None
         message.unfurls = self._flag("unfurl_links", True) or self._flag("unfurl_media", True)
