@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from functools import cached_property
+from types import MappingProxyType
 from typing import Literal, get_args
 
 from sol.aws import keys, kinds
@@ -76,7 +77,7 @@ class RoomStorage:
         _set(self._entries, key, text)
         self._written[kind, name] = text
 
-    def keep(self, copied_from: Mapping[Key, Set[Key]]) -> None:
+    def keep(self, copied_from: Mapping[Key, Set[Key]] = MappingProxyType({})) -> None:
         """Store what the code has written. `copied_from` has the documents whose words an entry has gained."""
         assert self._writer
         for (kind, name), text in self._written.items():
