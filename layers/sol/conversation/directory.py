@@ -54,7 +54,7 @@ class DirectoryEntry:
     @classmethod
     def of(cls, item: Item) -> "DirectoryEntry":
         return cls(
-            Conversation.from_key(item.get("conversation", item["sk"])),
+            Conversation.from_key(item.get("conversation") or item["sk"]),
             item.get("title", ""),
             item.get("active_at", 0),
             item.get("reset_at", 0),

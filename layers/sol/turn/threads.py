@@ -9,7 +9,7 @@ from sol.turn.types import Respond, Turn, TurnInput
 
 
 def for_one_thread(turn: Turn, me: Account, decision: Respond) -> Respond:
-    """Answer the batch's first call under itself, with what goes with it. Each other call is left for a turn of its own."""
+    """Answer the batch's first call under itself, with what goes with it. Any other call gets a turn of its own."""
     messages = decision.about.messages
     if len({each.message.reply_topic for each in messages}) < 2:
         return decision

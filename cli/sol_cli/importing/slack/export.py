@@ -15,8 +15,8 @@ from pathlib import PurePosixPath
 from sol.app.instance import Instance
 from sol.channels.slack.apps import Apps
 from sol.channels.slack.history import PastReader
-from sol.channels.slack.ids import CHANNEL_ID, PERSON_ID, SlackIds, message_id, ts_of
-from sol.channels.slack.messages import MAX_FILES, display_name
+from sol.channels.slack.ids import CHANNEL_ID, MAX_FILES, PERSON_ID, SlackIds, message_id, ts_of
+from sol.channels.slack.messages import display_name
 from sol.channels.wire import Unusable, Wire
 from sol.conversation.access import Access
 from sol.conversation.past import PastChat
