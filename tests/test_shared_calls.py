@@ -16,11 +16,11 @@ LABELS = {"signed": "news", "straight to production": "breaks_a_rule", "kuka": "
 
 
 def judge(body):
-    """Labels the last new message that has one of the words."""
     rows = re.findall(r"(?m)^(\d+)\. (.*)", body["messages"][-1]["content"].rpartition("New:")[2])
-    found = [(int(n), label) for n, row in rows for word, label in LABELS.items() if word in row]
-    number, label = found[-1] if found else (1, "small_talk")
-    return {"label": label, "message": number, "emoji": "🎉"}
+    found = [
+        {"message": int(n), "label": next((LABELS[w] for w in LABELS if w in row), "small_talk")} for n, row in rows
+    ]
+    return ({"messages": found} if len(found) > 1 else found[0]) | {"emoji": "🎉"}
 
 
 def reader(body):
@@ -73,13 +73,13 @@ def test_remarks_share_a_verdict_while_questions_and_calls_do_not_wait(team):
 
 @pytest.mark.long
 def test_each_waiting_remark_gets_its_response_in_any_language(team):
-    team.provider.script("big", "Bo does.", "staging comes first.")
+    team.provider.script("big", "staging comes first.", "Bo does.")
     said = [(ANA, "quiet day"), (BO, "they signed"), (CY, "going straight to production"), (ANA, "kuka hoitaa laskut")]
     _, news, plan, question = talk(team, *said)
     team.settle()
     answers = [(each.text, each.reply_to.id) for each in team.telegram.sent(ROOM)]
     assert (answers, list(news.reactions.values())) == (
-        [("Bo does.", question.id), ("staging comes first.", plan.id)],
+        [("staging comes first.", plan.id), ("Bo does.", question.id)],
         ["🎉"],
     )
 
@@ -192,3 +192,10 @@ def test_on_slack_a_remark_that_waited_is_answered_in_its_own_thread(team):
     team.settle()
     [answer] = team.chat.slack.sent()
     assert answer.thread_ts == team.chat.slack.history(answer.channel)[1].ts
+
+
+@pytest.mark.long
+def test_a_remark_that_touches_a_rule_is_judged_alone_and_at_once(team):
+    team.call(ANA, "add_record", {"kind": "decision", "text": "Nothing reaches production untested."}, ROOM)
+    talk(team, (ANA, "quiet day"), (CY, "very"), (BO, "going straight to production"))
+    assert judged(team) == [["quiet day"], ["going straight to production"]]

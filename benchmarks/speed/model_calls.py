@@ -84,9 +84,11 @@ class Reader:
             found = self._found(prompt.rpartition("Messages:")[2], ("decision", "commitment"))
             return "record", {"records": [{"sources": [n], "kind": e.label, "text": e.finding} for n, e in found]}
         if "'label'" in shape:
-            found = self._found(prompt.rpartition("New:")[2], tuple(SCORES))
-            number, label = max(((n, e.label) for n, e in found), key=lambda e: SCORES[e[1]], default=(1, "small_talk"))
-            return "judge", {"label": label, "emoji": "🎉", "message": number, "persona": "sol"}
+            new = prompt.rpartition("New:")[2]
+            found = {n: e.label for n, e in self._found(new, tuple(SCORES))}
+            numbers = map(int, re.findall(r"(?m)^(\d+)\. ", new))
+            labels = [{"message": n, "label": found.get(n, "small_talk")} for n in numbers]
+            return "judge", ({"messages": labels} if len(labels) > 1 else labels[0]) | {"emoji": "🎉", "persona": "sol"}
         if "'facts'" in shape:
             found = self._found(prompt, ("fact",))
             facts = [{"message": n, "category": "fact", "text": e.finding, "replaces": []} for n, e in found]

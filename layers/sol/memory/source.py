@@ -108,6 +108,10 @@ class RecallSource(ABC):
         kind, text = cls.kind.prefix, item["text"]
         return ItemLabel(kind, item.get("name", ""), text, f"{kind}: {excerpt(text, '', LABEL_CHARS)}")
 
+    async def rules(self, room: int) -> Sequence[str]:
+        """The texts that forbid or demand something in a room."""
+        return ()
+
     async def for_judge(self, room: int, talk: str) -> Mapping[str, Sequence[str]]:
         """Rows by their heading, for deciding whether overheard talk needs an answer.
 

@@ -164,7 +164,8 @@ class Decider:
             return Ignore(me.persona, A_COURTESY, last)
         waiting = {*state.waiting, *(line.seq for line in judged.lines)}
         may_wait = speech.burst_seconds and len(waiting) <= rules.MOST_WAITING
-        if may_wait and all(rules.can_wait(each, _before(each.line, recent)) for each in judged.messages):
+        may_wait = may_wait and all(rules.can_wait(each, _before(each.line, recent)) for each in judged.messages)
+        if may_wait and not await self.judge.touches_a_rule(judged.lines):
             self.bursts.keep(turn.conversation, me, state, waiting, speech.burst_seconds)
             return Ignore(me.persona, WAITING, last)
         return await self._ask_judge(turn, me, judged, recent, state, speech)

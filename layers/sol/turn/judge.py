@@ -12,11 +12,12 @@ from sol.conversation.transcript import Line
 from sol.conversation.wording import format_row
 from sol.domain.clock import Deadline
 from sol.memory.source import RecallSource
+from sol.memory.words import words_of
 from sol.models.catalog import Catalog
 from sol.models.chain import Models
 from sol.models.errors import NoAnswer
 from sol.models.messages import Limits, Message, shorten
-from sol.turn.rules import Verdict
+from sol.turn.rules import Verdict, Verdicts
 
 LINE_TOKENS = 200
 LINE_CHARS = 10_000
@@ -29,6 +30,12 @@ class Judge:
     catalog: Catalog
     sources: Sequence[RecallSource]
     zone: tzinfo
+
+    async def touches_a_rule(self, lines: Sequence[Line]) -> bool:
+        """Whether the lines share a word with a rule in force. A warning should not wait, nor be lost among remarks."""
+        found = await asyncio.gather(*(each.rules(lines[0].conversation.room) for each in self.sources))
+        said = words_of(" ".join(line.text[:LINE_CHARS] for line in lines))
+        return any(said & words_of(rule) for some in found for rule in some)
 
     async def verdict(
         self, earlier: Sequence[Line], new: Sequence[Line], teammates: Mapping[str, str], deadline: Deadline
@@ -61,13 +68,16 @@ class Judge:
             numbered = shorten("\n".join(f"{n}. {shown(line)}" for n, line in enumerate(new, 1)), share)
             system = template.format(teammates=listed, emoji=SUGGESTED_EMOJI)
             now = f"It is {datetime.fromtimestamp(new[-1].sent_at, self.zone):%A %Y-%m-%d %H:%M}.\n\n"
+            several = f"\n\nLabel each of these {len(new)} messages." if len(new) > 1 else ""
             talk = f"Earlier:\n{before}\n\n" if before else ""
-            return [Message("system", system), Message("user", f"{memory}{now}{talk}New:\n{numbered}")]
+            return [Message("system", system), Message("user", f"{memory}{now}{talk}New:\n{numbered}{several}")]
 
         try:
             with charged_to(background=True):
                 within = deadline.within(max(model.quirks.judge_seconds for model in chain))
-                return await self.models.extract("judge", prompt, Verdict, deadline=within, persona=persona)
+                if len(new) == 1:
+                    return await self.models.extract("judge", prompt, Verdict, deadline=within, persona=persona)
+                return (await self.models.extract("judge", prompt, Verdicts, deadline=within, persona=persona)).foremost
         except NoAnswer as error:
             logger.warning("the judge failed", reason=error.reason, detail=error.detail)
             return None

@@ -1,9 +1,9 @@
 """The rules for whether to answer, react or stay quiet. They are pure functions: `decide.py` reads and writes."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator
+from pydantic import BaseModel, BeforeValidator, model_validator
 
 from sol.config.settings import SpeechRules
 from sol.conversation.courtesies import is_courtesy
@@ -38,8 +38,11 @@ SCORES: Mapping[Label, float] = {
 """What `[speech]` compares with its thresholds. A model picks a label far better than a number."""
 
 
+AnyLabel = Annotated[Label, BeforeValidator(lambda given: "_".join(str(given).lower().replace("-", " ").split()))]
+
+
 class Verdict(BaseModel):
-    label: Annotated[Label, BeforeValidator(lambda given: "_".join(str(given).lower().replace("-", " ").split()))]
+    label: AnyLabel
     emoji: str | None = None
     message: int | None = None
     persona: str | None = None
@@ -51,6 +54,31 @@ class Verdict(BaseModel):
     @property
     def quiet(self) -> bool:
         return self.label == "be_quiet"
+
+
+class Labelled(BaseModel):
+    message: int | None = None
+    label: AnyLabel
+
+
+class Verdicts(BaseModel):
+    # For several messages. Asked for one label, a small model gives that of the last message.
+    messages: list[Labelled]
+    emoji: str | None = None
+    persona: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_a_single_verdict(cls, given: Any) -> Any:
+        return {"messages": [given]} | given if isinstance(given, dict) and "label" in given else given
+
+    @property
+    def foremost(self) -> Verdict | None:
+        """A request for quiet, or else the last message with the highest score."""
+        top = max(
+            reversed(self.messages), key=lambda each: (each.label == "be_quiet", SCORES[each.label]), default=None
+        )
+        return Verdict(label=top.label, emoji=self.emoji, message=top.message, persona=self.persona) if top else None
 
 
 def calls_on(me: Account, teammates: Sequence[Account], turn_input: TurnInput) -> dict[int, Addressed]:

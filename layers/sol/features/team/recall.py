@@ -67,6 +67,10 @@ class RecordSource(RecallSource):
         owners = [each.owner.id for each in records if each.owner]
         return Recollection(sections, shown, {each.room for each in (*records, *rules)}, people=owners)
 
+    async def rules(self, room: int) -> Sequence[str]:
+        newest = await asyncio.to_thread(self.records.newest, Audience.within(room), room, NEWEST_RECORDS)
+        return [each.text for each in in_force(newest, room, self._today()) if each.is_a_rule]
+
     async def for_judge(self, room: int, talk: str) -> Mapping[str, Sequence[str]]:
         records = await asyncio.to_thread(self.without_index, room, talk)
         return {"The team's record": [describe_record(record, self.zone) for record in records]}

@@ -119,6 +119,10 @@ class TeamRecord:
         return self.kind in WORK and self.status == "open"
 
     @property
+    def is_a_rule(self) -> bool:
+        return self.kind == "decision" and _A_RULE.search(self.text) is not None
+
+    @property
     def is_imported(self) -> bool:
         return bool(self.sources) and not self.corrected and self.seq % PER_SECOND < LIVE_OFFSET
 
@@ -237,7 +241,7 @@ def in_force(records: Sequence[TeamRecord], here: int, today: date) -> list[Team
     current = (each for each in records if known.isdisjoint(each.replaced_by) and not each.has_ended(today))
     holding = [each for each in current if (each.kind, each.status) == ("decision", "open")]
     holding.sort(key=lambda each: (each.room == here, each.at), reverse=True)
-    rules = [each for each in holding if _A_RULE.search(each.text)][:RULES]
+    rules = [each for each in holding if each.is_a_rule][:RULES]
     return [*rules, *[each for each in holding if each not in rules][:OTHER_DECISIONS]]
 
 
