@@ -199,3 +199,10 @@ def test_a_remark_that_touches_a_rule_is_judged_alone_and_at_once(team):
     team.call(ANA, "add_record", {"kind": "decision", "text": "Nothing reaches production untested."}, ROOM)
     talk(team, (ANA, "quiet day"), (CY, "very"), (BO, "going straight to production"))
     assert judged(team) == [["quiet day"], ["going straight to production"]]
+
+
+@pytest.mark.long
+def test_a_fact_that_still_waits_is_not_said_to_be_unknown_when_it_is_to_be_forgotten(team):
+    team.dm(ANA, "as a diver, where to go?")
+    assert "ask again in a minute" in team.call(ANA, "forget", {"which": "diver"})
+    assert team.call(ANA, "forget", {"which": "diver"}).startswith("removed fact")

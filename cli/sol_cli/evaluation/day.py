@@ -20,8 +20,8 @@ MESSAGES = 300
 """Of these, a third are for Sol."""
 
 A_DAY: Mapping[str, DailyUse] = {
-    "chat": DailyUse(104, 295_600, 8500),
-    "judge": DailyUse(107, 75_800, 1800),
+    "chat": DailyUse(104, 295_800, 8500),
+    "judge": DailyUse(108, 77_000, 2600),
     "facts": DailyUse(47, 30_600, 4100),
     "record": DailyUse(30, 48_300, 300),
     "summary": DailyUse(12, 21_900, 1100),
