@@ -1,13 +1,15 @@
 """Who has erased, and which items were deleted or edited. It is kept for good, and holds no words.
 
-`sol import` and `sol restore` consult it, so that an older copy does not bring the words back.
+`sol import`, `sol restore` and a turn consult it, so that an older or a late copy does not bring the words back.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from sol.aws import keys, kinds
 from sol.aws.table import ArchiveTable, Key
+from sol.domain.ids import Conversation
+from sol.domain.messages import IncomingMessage
 
 
 @dataclass(frozen=True)
@@ -48,3 +50,9 @@ class Tombstones:
         stored = list(self.archive.query(kinds.TOMBSTONE.partition(), prefix="item "))
         lines = {Key(*item["line"]): item["removed"] for item in stored if "line" in item}
         return ChangedItems(frozenset(map(Key.of, stored)), lines)
+
+    def unremoved(self, conversation: Conversation, messages: Sequence[IncomingMessage]) -> list[IncomingMessage]:
+        """These messages, less those that have been deleted or forgotten already."""
+        marks = [keys.tombstone(Key(keys.message_identity(conversation, each.ref))) for each in messages]
+        found = self.archive.get_many(marks)
+        return [each for each, mark in zip(messages, marks, strict=True) if mark not in found]

@@ -1,5 +1,6 @@
 """The handlers of the core's events: messages, deletions, and notices to send."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from sol.agent.permits import Permits
 from sol.channels.outbox import MAX_UNKNOWN_NOTICES
 from sol.commands.offboarding import REFUSAL_SECONDS, refusal_marker
 from sol.conversation.access import Access
+from sol.conversation.tombstones import Tombstones
 from sol.dispatch.commands import CommandRunner
 from sol.dispatch.events import EventHandler, TurnMiddleware
 from sol.domain.clock import Clock
@@ -32,6 +34,7 @@ class MessageHandler(EventHandler[IncomingMessage]):
     access: Access
     permits: Permits
     once: OnceMarkers
+    tombstones: Tombstones
     pipeline: Pipeline
     commands: CommandRunner
     middleware: Sequence[TurnMiddleware]
@@ -55,7 +58,7 @@ class MessageHandler(EventHandler[IncomingMessage]):
         if has_lost_some and turn.permit.read_at < self.permits.latest_mark():
             raise OutOfDate
         try:
-            left: Sequence[IncomingMessage] = messages
+            left = await self._without_late_copies(turn, messages)
             for each in self.middleware:
                 left = await each.take_messages(turn, left)
             if left:
@@ -65,6 +68,13 @@ class MessageHandler(EventHandler[IncomingMessage]):
             if 0 < len(self.permits.unerased_messages(turn.claim, turn.permit)) < len(messages):
                 raise OutOfDate from None
             raise
+
+    async def _without_late_copies(self, turn: Turn, messages: Sequence[IncomingMessage]) -> Sequence[IncomingMessage]:
+        """Each persona gets its own copy of a group's message, and one can come after another has been forgotten."""
+        if turn.conversation.private or len(turn.personas) < 2:
+            return messages
+        left = await asyncio.to_thread(self.tombstones.unremoved, turn.conversation, messages)
+        return messages if left and turn.claim.underway else left  # A stored answer must not pass to another asker.
 
     def _wait_for_album(self, claim: Claim) -> None:
         if claim.messages[-1].album and (wait := claim.entries[-1].received + ALBUM_SECONDS - self.clock()) > 0:

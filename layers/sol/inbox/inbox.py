@@ -12,10 +12,11 @@ from boto3.dynamodb.conditions import Attr
 from sol.aws import keys
 from sol.aws.queue import Queue, read_message
 from sol.aws.table import ConditionFailed, Item, Key, WorkTable
-from sol.conversation.erasures import Erasures, Moment
+from sol.conversation.erasures import Erasures, Moment, RecentErasures
 from sol.domain.clock import DAY, Clock
 from sol.domain.events import Event, to_json
 from sol.domain.ids import Conversation
+from sol.domain.messages import IncomingMessage
 
 PENDING, DONE, FAILED = "pending", "done", "failed"
 
@@ -60,6 +61,16 @@ def moment_of(entry: Item) -> Moment:
     return Moment(entry["received"], entry.get("erasure_mark", entry["received"]) or 0)
 
 
+def _was_sent_before_erasure(event: Event, erased: RecentErasures, now: float) -> bool:
+    """Whether a channel is only now delivering what someone said before they asked to be erased.
+
+    A message's time is in whole seconds. An erasure that lies ahead is from before the clock was set back.
+    """
+    if not isinstance(event, IncomingMessage) or event.press or not event.speaker.id:
+        return False
+    return (event.edited_at or event.sent_at) + 1 <= erased.asked_at(event.speaker.id) <= now
+
+
 class Inbox:
     def __init__(self, work: WorkTable, turns: Annotated[Queue, "turns"], clock: Clock) -> None:
         self._work = work
@@ -80,8 +91,10 @@ class Inbox:
 
     def store(self, ref: InboxRef, event: Event) -> bool:
         """Store an event whose queue message exists already. False if it has been dealt with before."""
-        now, mark = self._clock(), Erasures(self._work, self._clock).recent().latest
-        entry = {"state": PENDING, "event": to_json(event), "received": now, "erasure_mark": mark}
+        now, erased = self._clock(), Erasures(self._work, self._clock).recent()
+        if _was_sent_before_erasure(event, erased, now):
+            return False
+        entry = {"state": PENDING, "event": to_json(event), "received": now, "erasure_mark": erased.latest}
         entry["expires"] = int(now + KEEP_UNFINISHED)
         try:
             self._work.put(ref.key, entry, when=Attr("pk").not_exists())
