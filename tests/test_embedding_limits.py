@@ -82,7 +82,10 @@ def test_an_embedder_that_is_always_slow_gets_more_time(shell, provider):
 
 
 @pytest.mark.parametrize(("trouble", "requests"), [(Status(503), 6 + 1 + 1), (Status(401), 3), (Status(400), 3)])
-def test_an_embedder_that_stays_down_is_waited_for_once_and_keywords_are_kept(shell, provider, trouble, requests):
+def test_an_embedder_that_stays_down_is_waited_for_once_and_keywords_are_kept(
+    shell, provider, monkeypatch, trouble, requests
+):
+    monkeypatch.setattr("sol.search.indexer._BATCH", 1)  # So that the three lines are three batches.
     provider.always("vectors", trouble)
     result = import_chats(shell, ["soup"], ["salt"], ["bread"])
     assert (result.returncode, "found by keyword" in result.stderr) == (1, True)
