@@ -81,7 +81,7 @@ def test_an_embedder_that_is_always_slow_gets_more_time(shell, provider):
     assert import_chats(shell, ["soup"]).returncode == 0
 
 
-@pytest.mark.parametrize(("trouble", "requests"), [(Status(503), 6 + 1 + 1), (Status(401), 3), (Status(400), 3)])
+@pytest.mark.parametrize(("trouble", "requests"), [(Status(503), 6), (Status(401), 1), (Status(400), 1)])
 def test_an_embedder_that_stays_down_is_waited_for_once_and_keywords_are_kept(
     shell, provider, monkeypatch, trouble, requests
 ):

@@ -546,3 +546,15 @@ def test_an_episode_loses_a_word_that_it_had_from_a_known_fact(team, way):
     team.say(BO, ROOM, "@sol_bot lunch?")
     retract(team, way, said)
     assert ("Bo of [removed] asked about lunch" in team.stored("archive"), holding(team, "zebrafish")) == (True, set())
+
+
+def test_an_edit_reaches_the_steps_of_a_failed_turn_in_another_chat(team):
+    said = team.say(BO, ROOM, "the door code is zebrafish")
+    team.break_aws("turn", "TransactWriteItems", times=9, when=lambda params: "#answer'" in str(params))
+    team.provider.script("big", Calls(("search", {"query": "door code"})))
+    team.settles_within = 1000
+    team.dm(ANA, "find the door code")
+    assert "zebrafish" in team.stored("work")
+    team.chat.edit(said, "the door code is secret")
+    team.settle()
+    assert "zebrafish" not in team.stored("work")

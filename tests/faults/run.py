@@ -103,6 +103,7 @@ def _team(kind, folder, traffic, daily_micros):
         secrets={"hook_ci": SECRET, f"a2a_{CALLER}": token_of(CALLER)},
         budget={"daily_usd": daily_micros / 1e6},
     )
+    del team.settings["speech"]["burst_seconds"], team.settings["memory"]["facts_wait_minutes"]  # As by default.
     team.configure(providers={"acme": {"base_url": team.provider.url, "prices": dict.fromkeys(MODELS, PRICE)}})
     traffic.set_scene(team.chat)
     return team

@@ -28,15 +28,17 @@ def erase_from_inbox(work: Table, conversation: Conversation, person: int, erase
 
 def erase_from_ended_turns(work: Table, conversation: Conversation, holds_the_words: Callable[[str], bool]) -> None:
     """Discard the dead letters, and the steps of ended turns, if any of them holds words that were taken back."""
-    entries = _entries(work, conversation)
-    for item in entries.values():
+    for item in _entries(work, conversation).values():
         if item["state"] == FAILED and holds_the_words(texts_in(json.loads(item["event"]))):
-            item |= _discard(work, item)
-    if any(
-        holds_the_words(texts_in(json.loads(step["value"])))
-        for step in work.query(kinds.STEPS.partition(conversation.key))
-    ):
-        _erase_steps(work, conversation, entries)
+            _discard(work, item)
+    erase_from_steps(work, conversation, holds_the_words)
+
+
+def erase_from_steps(work: Table, conversation: Conversation, holds_the_words: Callable[[str], bool]) -> None:
+    """Discard the steps of a conversation's ended turns, if any step holds words that were taken back."""
+    steps = work.query(kinds.STEPS.partition(conversation.key))
+    if any(holds_the_words(texts_in(json.loads(step["value"]))) for step in steps):
+        _erase_steps(work, conversation, _entries(work, conversation))
 
 
 def _entries(work: Table, conversation: Conversation) -> dict[str, Item]:

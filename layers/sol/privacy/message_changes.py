@@ -12,10 +12,11 @@ from sol.aws import keys, kinds
 from sol.aws.table import ArchiveTable, Key, WorkTable
 from sol.conversation.tombstones import Tombstones
 from sol.conversation.transcript import PER_SECOND, Line, Transcript
+from sol.domain.clock import HOUR
 from sol.domain.ids import Conversation
 from sol.domain.messages import MessageRef
 from sol.inbox.deferred import DeferredReply
-from sol.inbox.erasure import erase_from_ended_turns
+from sol.inbox.erasure import erase_from_ended_turns, erase_from_steps
 from sol.inbox.inbox import Inbox
 from sol.jobs.queue import REVISE_LANE, Job, ReviseJob
 from sol.jobs.worker import JobAttempt
@@ -121,9 +122,14 @@ class MessageChanges:
 
     def _end_work_with(self, line: Key, hashes: Set[str]) -> None:
         """End the failed turns and the running tasks that hold these words of a line."""
-        erase_from_ended_turns(self.work, keys.conversation_of(line), partial(holds_any, hashes=hashes))
+        own, said_at = keys.conversation_of(line), int(line.sk) // PER_SECOND
+        erase_from_ended_turns(self.work, own, holds := partial(holds_any, hashes=hashes))
+        # A turn elsewhere may have recalled or searched the line, unless that is private to someone else.
+        for entry in self.retractor.directory.current(own.room if own.private else None):
+            if entry.conversation != own and entry.active_at >= said_at - HOUR:
+                erase_from_steps(self.work, entry.conversation, holds)
         for step in self.retractor.steps:
-            step.drop_work(keys.room_of(line), hashes, int(line.sk) // PER_SECOND)
+            step.drop_work(keys.room_of(line), hashes, said_at)
 
 
 async def follow_edit(job: ReviseJob, attempt: JobAttempt, changes: MessageChanges) -> None:
