@@ -16,7 +16,7 @@ from tests.support.provider import bag_of_words
 
 LINES = 100_000
 MB_A_CORE = 1769
-SIZES = (512, 1024, MB_A_CORE)
+SIZES = (512, 768, 1024, MB_A_CORE)
 QUESTION = "where should visitors park?"
 """It shares no word with the made-up chat. The oldest line is given its vector."""
 

@@ -17,7 +17,8 @@ from tests.support.provider import DIGEST, RECORDS
 # Lambda bills for waiting, and the stand-ins do not wait. These are assumptions, in seconds.
 MODEL_SECONDS = {CHAT: 8, MEMORY: 3, RECORDS: 3, DIGEST: 3, EMBED: 0.3}
 AWS_CALL_SECONDS = 0.02
-COMPUTE_SECONDS = defaultdict(lambda: 0.1, turn=1.5, remember=0.5)
+COMPUTE_SECONDS = defaultdict(lambda: 0.1, turn=1.5 * 1024 / topology.function("turn").memory_mb, remember=0.5)
+"""A function's share of a core is in proportion to its memory, so a smaller one computes for longer."""
 LOG_BYTES_AN_INVOCATION = 500
 """Lambda's START, END and REPORT, and the API's access log."""
 

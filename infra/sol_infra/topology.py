@@ -283,7 +283,7 @@ FUNCTIONS = (
     Function(
         "turn",
         timeout_seconds=300,
-        memory_mb=1024,  # For its share of a core. docs/internals/benchmarks.md compares the sizes.
+        memory_mb=768,  # It buys a share of a core, but is paid for while a model works. See the benchmarks.
         grants={
             "work": _READ + _WRITE + _DELETE + _dynamodb("ConditionCheckItem"),
             "archive": _READ + _WRITE + _DELETE,

@@ -171,7 +171,7 @@ def test_no_function_asks_for_more_memory_than_the_account_allows(synthesized, o
         return {each["MemorySize"] for each in stack.every("Lambda::Function").values()}
 
     capped = synthesized("embedded", keepVpcPermissions="true", maxMemoryMb=512)
-    assert (sizes(capped), sizes(opensearch)) == ({512}, {512, 1024, 1769})
+    assert (sizes(capped), sizes(opensearch)) == ({512}, {512, 768, 1024, 1769})
     assert capped.template["Outputs"]["MaxMemoryMb"]["Value"] == "512"
 
 
