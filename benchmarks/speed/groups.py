@@ -37,7 +37,7 @@ def furnish(place: Office, groups: int, lines: int = LINES) -> None:
             Memories(archive).put(replace(fact, people=frozenset([ANA]), sources=(line.key,)))
         for line in past[:RECORDS]:
             said = line.text, line.sent_at, str(room), line.address, line.people, (line.key,)
-            TeamRecords(archive).put(TeamRecord(keys.record(room, line.seq), "decision", *said))
+            team.stack.stores.get(TeamRecords).put(TeamRecord(keys.record(room, line.seq), "decision", *said))
     team.configure(access={"chats": rooms})
     place.ask(ANA, private=True)
 

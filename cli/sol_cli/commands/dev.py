@@ -15,7 +15,7 @@ from sol.domain.clock import HOUR, Deadline
 from sol.domain.errors import OperatorError
 from sol.wiring.lifecycle import LocalRun, Report, Target
 from sol_cli.console import notes, show_logs
-from sol_cli.local.allocator import share_one_heap
+from sol_cli.local.allocator import keep_heap_small
 from sol_cli.local.gateway import gateway
 from sol_cli.local.http import serve
 from sol_cli.local.pollers import Pollers
@@ -30,7 +30,7 @@ from sol_cli.workspace import Workspace
 
 def run(port: int, *, take_over: bool) -> None:
     with suppress(KeyboardInterrupt):
-        share_one_heap()
+        keep_heap_small()
         stopper = Stopper()
         show_logs("INFO")
         port = _serve(port, stopper, take_over=take_over)
