@@ -14,6 +14,7 @@ from sol.commands.menu import HANDLERS
 from sol.config.file import read_config
 from sol.config.settings import Settings
 from sol.tools import kit, registry
+from sol.models.catalog import Catalog
 from sol_cli import bill
 from sol_cli.evaluation.case import read_cases
 from sol_infra.prices import usd
@@ -167,4 +168,9 @@ def test_the_docs_give_the_cost_that_sol_cost_gives():
     for engine, messages in (("embedded", 0), *product(("embedded", "opensearch"), (300, 3000))):
         used = bill.month(bill.on_engine(settings, engine), messages)
         assert f"| {bill.dollars(usd(used))} | {bill.dollars(usd(used, allowances=False))} |" in page
+    for preset, messages in product(("bedrock", "mistral", "openai"), (3000, 300)):
+        models = sum(bill.models_usd(Catalog(settings, {preset: "key"}), messages).values())
+        whole = bill.dollars(models + usd(bill.month(bill.on_engine(settings, "embedded"), messages)))
+        assert f"| {bill.dollars(models)} | {whole} |" in page
+    assert f"OpenAI's models, {whole} in all" in (ROOT / "README.md").read_text()
     assert f"{bill.dollars(bill.monthly_usd('embedded'))} a month" in (ROOT / "README.md").read_text()

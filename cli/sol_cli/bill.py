@@ -36,20 +36,20 @@ class Rates:
 COUNTED = Rates(
     answer={
         Meter.API_REQUESTS: 1,
-        Meter.INVOCATIONS: 5.24,
-        Meter.ARM_GB_SECONDS: 15.8,
-        Meter.QUEUE_REQUESTS: 13.6,
+        Meter.INVOCATIONS: 6.63,
+        Meter.ARM_GB_SECONDS: 11.5,
+        Meter.QUEUE_REQUESTS: 17.8,
         Meter.TRANSITIONS: 0.183,
-        Meter.READ_UNITS: 254,
-        Meter.WRITE_UNITS: 68.8,
-        Meter.TABLE_GB: 3.79e-6,
-        Meter.DECRYPTIONS: 4.08,
-        Meter.BUCKET_WRITES: 6.11,
-        Meter.BUCKET_READS: 6.69,
-        Meter.BUCKET_GB: 2.37e-6,
-        Meter.LOG_GB: 3.76e-6,
+        Meter.READ_UNITS: 148,
+        Meter.WRITE_UNITS: 71.8,
+        Meter.TABLE_GB: 4.04e-6,
+        Meter.DECRYPTIONS: 0.0867,
+        Meter.BUCKET_WRITES: 3.74,
+        Meter.BUCKET_READS: 5.07,
+        Meter.BUCKET_GB: 2.31e-6,
+        Meter.LOG_GB: 4.35e-6,
     },
-    tick={Meter.INVOCATIONS: 1, Meter.ARM_GB_SECONDS: 0.19, Meter.TICKS: 1, Meter.READ_UNITS: 7, Meter.LOG_GB: 4.66e-7},
+    tick={Meter.INVOCATIONS: 1, Meter.ARM_GB_SECONDS: 0.1, Meter.TICKS: 1, Meter.READ_UNITS: 5, Meter.LOG_GB: 4.66e-7},
 )
 
 MATRIX_SYNC: Usage = {
