@@ -13,8 +13,8 @@ from sol.aws import keys, kinds
 from sol.commands.menu import HANDLERS
 from sol.config.file import read_config
 from sol.config.settings import Settings
-from sol.tools import kit, registry
 from sol.models.catalog import Catalog
+from sol.tools import kit, registry
 from sol_cli import bill
 from sol_cli.evaluation.case import read_cases
 from sol_infra.prices import usd

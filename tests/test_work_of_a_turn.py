@@ -15,12 +15,13 @@ from tests.support.team import ANA, BO, ROOM
 @pytest.mark.long
 def test_a_dm_that_recalls_from_an_archive_reads_and_calls_little():
     with office(s3=False) as place:
-        place.archive(300)
+        wanted = max(place.archive(300), key=lambda line: len(line.text)).text
         place.ask(ANA, private=True)
+        place.chatter.question = lambda: f"who said {wanted}?"
         calls, items = work_of_dms(place, messages=1)
-        assert "A sample of the archive" in place.team.prompts("gpt-6-sol")[-1]
+        assert f": {wanted}\n" in place.team.prompts("gpt-6-sol")[-1]
     assert items <= 200
-    assert calls["webhook"] + calls["turn"] <= 75
+    assert calls.total() <= 95
 
 
 @pytest.mark.long
