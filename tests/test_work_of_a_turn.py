@@ -21,7 +21,8 @@ def test_a_dm_that_recalls_from_an_archive_reads_and_calls_little():
         calls, items = work_of_dms(place, messages=1)
         assert f": {wanted}\n" in place.team.prompts("gpt-6-sol")[-1]
     assert items <= 200
-    assert calls.total() <= 95
+    assert calls["webhook"] + calls["turn"] <= 75
+    assert calls["remember"] <= 35
 
 
 @pytest.mark.long
