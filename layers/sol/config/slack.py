@@ -36,7 +36,7 @@ class SlackSettings(Section):
     users: _Members = Field((), description="Member ids of others who may DM it. So may full members of `channels`.")
     channels: _Channels = Field((), description="Ids of the channels and group DMs that Sol takes part in.")
     open_channels: _Channels = Field((), description="Channels whose history every group without guests may draw on.")
-    api_url: Url = Field("https://slack.com/api/", description="The Web API.")
+    api_url: Url = Field("https://slack.com/api/", validate_default=True, description="The Web API.")
 
     @property
     def is_on(self) -> bool:
