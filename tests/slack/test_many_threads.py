@@ -72,6 +72,15 @@ def test_a_thread_wakes_with_all_its_lines_and_is_filed_again(office):
     assert (current(office), len(everything)) == ({0}, 4)
 
 
+def test_an_erasure_sweeps_a_channels_index_once_however_many_threads_it_has(office):
+    for number in range(12):
+        office.write(BEN, TEAM, f"reply {number}", thread=office.slack.say(ADA, TEAM, f"more {number}"))
+    stored = []
+    office.faults.append(lambda _function, operation, parameters: stored.append(str(parameters.get("Item"))))
+    office.click(BEN, office.slash(BEN, None, "/sol erase"), "Erase")
+    assert sum(f'"kind":"sweep","room":{office.number(TEAM)}' in each for each in stored) == 1
+
+
 def test_filed_threads_are_backed_up_and_erased_from(office):
     assert sum(item.get("pk") == {"S": "filed"} for _, item in Collector(office.stack.operator).rows()) == 3
     office.click(BEN, office.slash(BEN, None, "/sol erase"), "Erase")

@@ -125,9 +125,8 @@ class FactExtractor:
         try:
             reflection = await self._ask(own, known, answer, deadline)
         except NoAnswer:
-            self._keep(
-                room, sources, [_excerpted(asked, answer)]
-            )  # A turn has its episode even while the model is down.
+            # A turn has its episode even while the model is down.
+            self._keep(room, sources, [_excerpted(asked, answer)])
             raise
         if reflection:
             self._store(lines, reflection, known)

@@ -172,12 +172,13 @@ class Eraser:
         """End the turns and tasks that may have recalled their words, anywhere, and have the index swept."""
         job = run.job
         left = (each for each in run.conversations if _AFTER_ALL_CONVERSATIONS + each.key >= job.conversation)
+        last = {each.room: each for each in run.conversations}
         for some in batched(left, 10):
             run.note_progress(_AFTER_ALL_CONVERSATIONS + some[0].key)
             erased = self.erasures.recent()
-            for room in {conversation.room for conversation in some}:
+            for room in (each.room for each in some if each == last[each.room]):  # Once, however many threads it has.
                 if erased.touched([room], job.asked_at):
-                    theirs = (each for each in some if each.room == room and run.may_have_lines_in(each))
+                    theirs = (each for each in run.conversations if each.room == room and run.may_have_lines_in(each))
                     lines = any(each.private or self.authors.mark(each).unswept for each in theirs)
                     self.jobs.add(job.person, SweepJob(room=room, lines=lines), lane=ERASE_LANE)
             for conversation in some:
