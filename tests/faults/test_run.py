@@ -56,8 +56,8 @@ def test_under_every_kind_of_fault_nothing_is_lost_repeated_reordered_leaked_or_
 def test_the_run_catches_an_inbox_that_takes_a_redelivery_for_new(tmp_path, monkeypatch):
     put = Table.put
 
-    def overwrite_inbox_records(table, key, fields, when=None):
-        put(table, key, fields, when=None if key.pk.startswith("inbox#") else when)
+    def overwrite_inbox_records(table, key, fields, when=None, also=()):
+        put(table, key, fields, when=None if key.pk.startswith("inbox#") else when, also=also)
 
     monkeypatch.setattr(Table, "put", overwrite_inbox_records)
     # Only a redelivery that comes after the answer, and finds money left, can show.
