@@ -558,3 +558,18 @@ def test_an_edit_reaches_the_steps_of_a_failed_turn_in_another_chat(team):
     team.chat.edit(said, "the door code is secret")
     team.settle()
     assert "zebrafish" not in team.stored("work")
+
+
+def test_a_reminder_that_fires_before_an_edit_has_been_followed_loses_the_words_too(team):
+    team.provider.script("big", Calls(("schedule", {"text": "feed zebrafish", "at": "+2m"})))
+    asked = team.dm(ANA, "remind me in 2 minutes to feed zebrafish")
+
+    def until_it_has_fired(function, operation, _parameters):
+        if function == "remember" and not any("reminder: feed" in each for each in team.replies()):
+            raise ClientError({"Error": {"Code": "InternalServerError"}}, operation)
+
+    team.faults.append(until_it_has_fired)
+    team.chat.edit(asked, "remind me in 2 minutes to feed them")
+    team.settle(within=5000)
+    assert any("reminder: feed zebrafish" in each for each in team.replies())
+    assert "zebrafish" not in team.stored("archive")

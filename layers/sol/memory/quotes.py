@@ -169,3 +169,9 @@ class Quotes:
         """These stored items, as a tool's result has shown them."""
         items = self.archive.get_many(wanted)
         return [each for key in wanted if key in items for each in Shown.of_item(items[key])]
+
+    def of(self, target: Key, lines: Sequence[Key]) -> list[Quote]:
+        """What an item was saved as having taken from these lines. An edit that is still to be followed may hide it."""
+        starts = (keys.quote(keys.room_of(line), int(line.sk), "") for line in lines if kinds.LINE.holds(line))
+        items = (item for start in starts for item in self.archive.query(start.pk, prefix=start.sk))
+        return [quote for item in items if Key(*item["target"]) == target for quote in Quote.all_in(item)]

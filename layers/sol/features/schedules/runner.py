@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from sol.agent.loop import with_actions
+from sol.aws import keys
 from sol.budget.payer import charged_to
 from sol.channels.outbox import MAX_UNKNOWN_NOTICES
 from sol.config.settings import Settings
@@ -156,13 +157,10 @@ class ScheduleRunner(EventHandler[ScheduleDue]):
             return bool(delivery.refs) or delivery.in_doubt
         if delivery.refs:
             archiver, me = self.pipeline.archiver, await turn.account(schedule.persona)
-            archiver.archive_answer(
-                turn,
-                await archiver.input_for(turn, instruction),
-                me,
-                Reply(text=text, quotes=archiver.quotes_in(text, schedule.sources)),
-                delivery.refs,
-            )
+            traced = archiver.quotes_in(text, schedule.sources)
+            inherited = archiver.quotes.of(keys.schedule(schedule.id), schedule.sources)
+            reply = Reply(text=text, quotes=list(dict.fromkeys([*traced, *inherited])))
+            archiver.archive_answer(turn, await archiver.input_for(turn, instruction), me, reply, delivery.refs)
         return bool(delivery.refs) or delivery.in_doubt
 
     async def _run_heartbeat(self, turn: Turn, schedule: Schedule, instruction: Instruction) -> bool:
