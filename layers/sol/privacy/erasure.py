@@ -32,6 +32,8 @@ from sol.privacy.retraction import Retraction
 from sol.privacy.retractor import Retractor, Said
 
 PAGE = 1000
+AT_A_TIME = 10
+"""Conversations between two notes of progress. Where each thread is one, a room has thousands."""
 COMPARED_WITH = 500
 """So many lines on each side of the last of a page's lines are searched for words that others have used too."""
 PAGE_SECONDS = 120
@@ -173,7 +175,7 @@ class Eraser:
         job = run.job
         left = (each for each in run.conversations if _AFTER_ALL_CONVERSATIONS + each.key >= job.conversation)
         last = {each.room: each for each in run.conversations}
-        for some in batched(left, 10):
+        for some in batched(left, AT_A_TIME):
             run.note_progress(_AFTER_ALL_CONVERSATIONS + some[0].key)
             erased = self.erasures.recent()
             for room in (each.room for each in some if each == last[each.room]):  # Once, however many threads it has.
@@ -213,12 +215,17 @@ class Eraser:
 
     def _erase_group_lines(self, run: _Run, conversations: Sequence[Conversation], erased: set[Key]) -> bool:
         """Find their lines in the index of authors, and add the keys to `erased`. What is left there is still to do."""
-        for conversation in conversations:
-            erase_from_inbox(self.work, conversation, run.person, self.erasures.recent())
-            for _ in self.authors.catch_up(conversation):
-                run.save_rest(None)
-                if run.is_out_of_time:
-                    return False
+        for some in batched(conversations, AT_A_TIME):
+            run.note_progress(some[0].key)
+            recent = self.erasures.recent()
+            for conversation in some:
+                erase_from_inbox(self.work, conversation, run.person, recent)
+                for _ in self.authors.catch_up(conversation):
+                    run.save_rest(None)
+                    if run.is_out_of_time:
+                        return False
+            if run.is_out_of_time and some[0] != conversations[0]:
+                return False
         room = conversations[0].room
         for entries in batched(self.authors.entries(run.person, room, page=PAGE), PAGE):
             if self._erase_entries(run, room, entries, erased) and run.is_out_of_time:
@@ -230,9 +237,10 @@ class Eraser:
         stored = {line.key: line for line in self.transcript.get_many(each.line for each in entries)}
         theirs = [each for each in entries if each.line in stored and each.is_about(stored[each.line])]
         gone = [each for each in entries if each.line not in stored]
-        for _, some in groupby(sorted(each.line for each in theirs), key=lambda key: key.pk):
-            found = [stored[key] for key in some]
-            self._erase_lines(run, found, self._lines_around(found[-1]))
+        by_conversation = groupby(sorted(each.line for each in theirs), key=lambda key: key.pk)
+        for some in batched(([stored[key] for key in own] for _, own in by_conversation), AT_A_TIME):
+            nearby = chain.from_iterable(self._lines_around(lines[-1]) for lines in some)
+            self._erase_lines(run, sorted(chain(*some), key=lambda line: line.seq), nearby)
         erased.update(each.line for each in (*theirs, *gone))
         run.retractor.index(room, [each.line for each in gone])  # A crash may have left them in the search index.
         # An entry without a line or a tombstone stays, since an import may be about to write that line.
@@ -246,7 +254,7 @@ class Eraser:
         return chain(islice(before, COMPARED_WITH), islice(after, COMPARED_WITH))
 
     def _erase_lines(self, run: _Run, found: Sequence[Line], nearby: Iterable[Line]) -> None:
-        """Delete these lines of one conversation. Words that others have used `nearby` are not followed."""
+        """Delete these lines of one room. Words that others have used `nearby` are not followed."""
         person, room, doomed = run.person, found[0].conversation.room, [line.key for line in found]
         own, answers = ([line for line in found if bool(line.persona) is by_sol] for by_sol in (False, True))
         if room != person and own:
