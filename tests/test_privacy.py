@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from contextlib import suppress
 from functools import partial
 
 import pytest
@@ -17,7 +18,7 @@ from tests.support.follow_up import following_team, tick
 from tests.support.processes import eventually
 from tests.support.provider import DIGEST, RECORDS, STANDUP, WATCH, Calls, Status
 from tests.support.slack_team import SlackTeam, native
-from tests.support.team import ANA, BASIC, BO, CY, FORUM, NOTHING_NEW, ROOM
+from tests.support.team import ANA, BASIC, BO, CY, FORUM, NOTHING_NEW, ROOM, Killed
 
 MARKER = re.compile(r"marker\d+x")
 READS = [("", False), ("", True), ("Team", True), ("Forum", False), ("private", True)]
@@ -424,6 +425,31 @@ def test_an_erasure_that_failed_says_so_and_is_never_replayed(team):
     team.restart()
     team.settle()
     assert "said since" in team.stored("archive")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("deaths", "notice"), [(10, "erased: your"), (30, "failed part way")])
+def test_an_erasure_outlasts_more_deaths_than_other_jobs_but_not_any_number(team, deaths, notice):
+    team.dm(ANA, "zebrafish")
+    team.command(ANA, "/erase")
+    died = []
+
+    def die(function, operation, params):
+        deletes = operation == "BatchWriteItem" and "archive" in params["RequestItems"]
+        if function == "remember" and deletes and len(died) < deaths:
+            died.append(operation)
+            raise Killed
+
+    team.faults.append(die)
+    team.telegram.dm(ANA, "sol_bot", "/erase confirm")
+    for _ in range(25):
+        with suppress(Killed):
+            team.deliver()
+            team.work()
+        team.advance(400)
+    assert len(died) >= 10
+    assert notice in team.replies()[-1]
+    assert ("zebrafish" in team.stored("archive")) == (notice == "failed part way")
 
 
 @pytest.mark.long

@@ -27,6 +27,8 @@ class Job(BaseModel):
     """A subclass gives this a default, which is the name that it is stored under, and its lane unless one is given."""
     must_be_queued: ClassVar[bool] = False
     """Whether `add` raises if the queue refuses it. Otherwise it waits for the next job of its lane."""
+    spare_crashes: ClassVar[int] = 0
+    """How many more attempts than usual it gets, as long as each of those dies with its process and raises nothing."""
 
 
 class IndexJob(Job):

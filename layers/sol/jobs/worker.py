@@ -27,6 +27,7 @@ from sol.wiring.container import Container
 from sol.wiring.feature import Features
 
 RETRY_SECONDS = (2, 10, 30, 120, 600)
+MAX_ATTEMPTS = len(RETRY_SECONDS) + 1
 PATIENCE = 2 * HOUR
 """How long a job waits out an outage before its attempts count. It may have erased words to remove."""
 SPARE_SECONDS = 20
@@ -83,7 +84,7 @@ class MemoryWorker:
             first, terms = Key.of(lane[0]), self.backlog.terms
             counted = redelivered or "attempts" in lane[0]
             attempts = self.work.update(first, add={"attempts": 1})["attempts"] if counted else 1
-            if attempts > len(RETRY_SECONDS) + 1:
+            if attempts > MAX_ATTEMPTS and attempts > self._last_attempt(lane[0]):
                 with following(lane[0].get(CORRELATION)):
                     self._give_up(lane[0])
                 continue
@@ -106,9 +107,12 @@ class MemoryWorker:
                     logger.warning("memory job failed", lane=key.pk, attempt=attempts, error=describe(error))
                     if _is_outage(error) and (pause := self._outage_pause(first)):
                         return pause
+                    if attempts >= MAX_ATTEMPTS:
+                        self.work.update(first, {"attempts": self._last_attempt(lane[0])})
+                        return 0
                     if not counted:
                         self.work.update(first, {"attempts": attempts})
-                    return RETRY_SECONDS[attempts - 1] if attempts <= len(RETRY_SECONDS) else 0
+                    return RETRY_SECONDS[attempts - 1]
             if not done:
                 return 0
             self.work.write_many(deletes=done)
@@ -138,6 +142,16 @@ class MemoryWorker:
         classes = {each.model_fields["kind"].default: each for each in self.features.jobs}
         return classes[kind_of_job(item)].model_validate_json(item["chore"])
 
+    def _read_if_known(self, item: Item) -> Job | None:
+        try:
+            return self._read(item)
+        except (KeyError, ValueError):  # Most likely a newer Sol stored it. It must not hold up its lane.
+            return None
+
+    def _last_attempt(self, item: Item) -> int:
+        job = self._read_if_known(item)
+        return MAX_ATTEMPTS + (job.spare_crashes if job else 0)
+
     async def _run(self, lane: list[Item], deadline: Deadline) -> list[Key]:
         """Run the first job. Returns the keys of those that are done."""
         job, attempt = self._read(lane[0]), JobAttempt(Key.of(lane[0]), deadline, lane[1:], self.work)
@@ -146,10 +160,7 @@ class MemoryWorker:
 
     def _give_up(self, item: Item) -> None:
         enqueue_job(self.dead_letters, Key.of(item))
-        try:
-            job: Job | None = self._read(item)
-        except (KeyError, ValueError):  # Most likely a newer Sol stored it. It must not hold up its lane.
-            job = None
+        job = self._read_if_known(item)
         if job and (instead_of_keeping := self.features.failed_jobs.get(type(job))):
             self.container.call(instead_of_keeping, job)
             self.work.delete(Key.of(item))

@@ -55,6 +55,7 @@ class EraseJob(Job):
     """Erase a person."""
 
     must_be_queued = True
+    spare_crashes = 12  # It is long, and never replayed: to give up is to leave the words.
 
     kind: Literal["erase"] = "erase"
     person: int

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from functools import partial
+from itertools import islice
 
 from boto3.dynamodb.conditions import Attr
 
@@ -28,6 +29,8 @@ from sol.privacy.retraction import Retraction
 
 _FOLLOWED = DrawnFrom.CITED_LINES | DrawnFrom.A_DAY | DrawnFrom.EARLIER_LINES
 _QUOTES_AT_ONCE = 25
+_READ_WHOLE = 100
+"""So few items of a kind come in one request, where skipping the old ones takes two requests for each owner."""
 _WORDED_FIELDS = ("text", "description")
 _ALWAYS_WHOLE = (kinds.APPROVAL, kinds.ROSTER, kinds.DOCUMENT)
 """With a word taken out, these would be a different request, a different name, or not the file that was sent."""
@@ -175,7 +178,7 @@ class Retractor:
         self.directory.drop_summary(conversation, covers, hints_at)
 
     def _candidates(self, kind: StoredKind, retraction: Retraction) -> Iterator[Item]:
-        """A room's items of one kind, without those that the sort key shows to be too old."""
+        """A room's items of one kind. Of many, those that the sort key shows to be too old are left out."""
         table, first = self.tables[kind.table], keys.padded(retraction.first_seq)
         partition = kind.partition() if kind is kinds.UNDO else kind.partition(retraction.room)
         if found := [some for step in self.steps if (some := step.candidates(kind, retraction)) is not None]:
@@ -186,6 +189,8 @@ class Retractor:
             yield from table.query(partition)
         elif kind.seq_field == 0:
             yield from table.query(partition, start=first)
+        elif len(few := list(islice(table.query(partition, page=_READ_WHOLE), _READ_WHOLE))) < _READ_WHOLE:
+            yield from few
         else:
             start = ""
             while head := next(table.query(partition, start=start, page=1), None):
