@@ -14,7 +14,7 @@ from sol_cli.simulator import Fault
 from sol_infra import topology
 from tests.support.processes import eventually
 from tests.support.provider import Status
-from tests.support.team import ANA, BO, FORUM, ROOM, Killed
+from tests.support.team import ANA, BO, FORUM, ROOM, Killed, stores_a_line
 
 TWO_PARTS = "first " * 500 + "\n\n" + "second " * 500
 
@@ -139,7 +139,7 @@ def test_an_answer_that_may_be_lost_is_reported(team):
 
 
 def test_a_delivered_answer_is_never_followed_by_a_failure_notice(team):
-    team.break_aws("turn", "PutItem", times=9, when=lambda params: "an answer" in str(params))
+    team.break_aws("turn", "TransactWriteItems", times=9, when=lambda p: stores_a_line(p) and "an answer" in str(p))
     team.provider.script("big", "an answer")
     team.dm(ANA, "hello")
     assert (team.replies(), team.dead_letters) == (["an answer"], 1)
@@ -255,12 +255,8 @@ def test_after_an_outage_that_does_not_end_the_chat_is_told_and_moves_on(team):
     assert "first" in team.prompts()[-1]
 
 
-def stores_a_line(params):
-    return "line#" in str(params["Item"]["pk"])
-
-
 def test_a_failure_notice_outlasts_three_sends_that_never_arrive(team):
-    team.break_aws("turn", "PutItem", times=3, when=stores_a_line)
+    team.break_aws("turn", "TransactWriteItems", times=3, when=stores_a_line)
     team.telegram.fail("sendMessage", Fault.drop_before_accepting(), times=3)
     team.dm(ANA, "hello")
     assert (team.replies(), team.dead_letters) == ([FAILED_NOTICE + REPEAT_MARK], 1)
@@ -271,7 +267,7 @@ def test_a_failure_notice_outlasts_workers_that_die_before_they_send_it(team):
         if function == "turn" and operation == "TransactWriteItems" and "failure.0" in str(params):
             raise Killed
 
-    team.break_aws("turn", "PutItem", times=3, when=stores_a_line)
+    team.break_aws("turn", "TransactWriteItems", times=3, when=stores_a_line)
     team.faults.append(kill)
     team.telegram.dm(ANA, "sol_bot", "hello")
     for _ in range(4):
@@ -286,7 +282,7 @@ def test_a_failure_notice_outlasts_workers_that_die_before_they_send_it(team):
 @pytest.mark.long
 def test_a_message_that_kills_the_worker_every_time_ends_in_a_notice(team):
     def kill(function, operation, params):
-        if function == "turn" and operation == "PutItem" and "poison" in str(params):
+        if function == "turn" and stores_a_line(params) and "poison" in str(params):
             raise Killed
 
     team.faults.append(kill)

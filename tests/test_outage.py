@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 from tests.support.provider import Calls
-from tests.support.team import ANA, Killed
+from tests.support.team import ANA, Killed, stores_a_line
 
 pytestmark = pytest.mark.slow
 
@@ -48,7 +48,7 @@ def test_two_dead_attempts_are_forgiven_and_a_message_that_always_kills_is_given
     left, began = [deaths], team.clock.now
 
     def die(function, operation, params):
-        if (function, operation) == ("turn", "PutItem") and "line#" in str(params) and left[0]:
+        if function == "turn" and stores_a_line(params) and left[0]:
             left[0] -= 1
             raise Killed
 
@@ -62,7 +62,7 @@ def test_two_dead_attempts_are_forgiven_and_a_message_that_always_kills_is_given
 
 
 def test_throttling_is_waited_out(team):
-    team.break_aws("turn", "PutItem", times=6, code="ThrottlingException", when=lambda params: "line#" in str(params))
+    team.break_aws("turn", "TransactWriteItems", times=6, code="ThrottlingException", when=stores_a_line)
     team.telegram.dm(ANA, "sol_bot", "hello")
     team.settle(within=300)
     assert team.replies() == ["ok"]

@@ -17,7 +17,7 @@ from tests.support.kratos import TOKEN, FakeKratos
 from tests.support.operator import run_here
 from tests.support.processes import eventually
 from tests.support.provider import Status
-from tests.support.team import ANA, BO, ROOM, Killed
+from tests.support.team import ANA, BO, ROOM, Killed, stores_a_line
 
 
 def redrive(team):
@@ -79,7 +79,7 @@ def test_a_write_that_was_done_before_the_failure_is_not_repeated(make_team):
 
 def test_an_answer_that_did_arrive_is_not_sent_again(team):
     team.break_aws(
-        "turn", "PutItem", times=99, when=lambda params: "line#" in str(params) and "an answer" in str(params)
+        "turn", "TransactWriteItems", times=99, when=lambda params: stores_a_line(params) and "an answer" in str(params)
     )
     team.provider.script("big", "an answer")
     team.dm(ANA, "hello")

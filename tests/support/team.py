@@ -52,6 +52,11 @@ def assert_registered(table, item):
     assert (kind.table, kind.expires) == (table, "expires" in item), item
 
 
+def stores_a_line(request):
+    puts = (each.get("Put", {}) for each in request.get("TransactItems", ()))
+    return any(each and each["Item"]["pk"]["S"].startswith("line#") for each in puts)
+
+
 class Team:
     def __init__(self, folder, personas=("sol",), dialect="generic", secrets=None, first_id=1, **settings):
         self.folder = folder

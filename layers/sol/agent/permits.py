@@ -38,7 +38,7 @@ class Permits:
             asked_at=claim.moment,
             read_at=read_at,
             rooms=(steps.get(ROOMS) or ()) if claim.underway else (),
-            save_rooms=partial(steps.put, ROOMS),
+            save_rooms=partial(steps.put_with_next, ROOMS),
         )
 
     def unerased_messages(self, claim: Claim, permit: Permit) -> list[IncomingMessage]:

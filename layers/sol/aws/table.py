@@ -81,12 +81,16 @@ class Table:
             found = self._client.get_item(**self._at(key), ConsistentRead=True)
         return decode_item(found["Item"]) if "Item" in found else None
 
-    def get_many(self, keys: Iterable[Key]) -> dict[Key, Item]:
+    def get_many(self, keys: Iterable[Key], *, also: Mapping["Table", Iterable[Key]] | None = None) -> dict[Key, Item]:
+        """`also` names items of other tables, which the same request fetches."""
+        wanted = ((table._name, key) for table, some in {self: keys, **(also or {})}.items() for key in some)
         items: list[Item] = []
-        for batch in batched(dict.fromkeys(keys), 100):
-            request = {self._name: {"Keys": [encode_item(key._asdict()) for key in batch], "ConsistentRead": True}}
+        for batch in batched(dict.fromkeys(wanted), 100):
+            request: dict[str, Any] = {name: {"Keys": [], "ConsistentRead": True} for name, _ in batch}
+            for name, key in batch:
+                request[name]["Keys"].append(encode_item(key._asdict()))
             for response in _until_processed(self._client.batch_get_item, request, "UnprocessedKeys"):
-                items += map(decode_item, response["Responses"].get(self._name, []))
+                items += (decode_item(item) for some in response["Responses"].values() for item in some)
         return {Key.of(item): item for item in items}
 
     def query(

@@ -3,7 +3,7 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, TypeVar
 
 from sol.config.settings import AccessSettings, Settings
@@ -11,6 +11,7 @@ from sol.conversation.aliases import Aliases
 from sol.conversation.allowances import Allowances
 from sol.conversation.members import Members
 from sol.conversation.removals import Removals
+from sol.conversation.snapshots import AccessSnapshot, AccessSnapshots
 from sol.domain.audience import AccountStatus, Audience
 from sol.domain.clock import Clock
 from sol.domain.errors import Defer, Unreachable
@@ -52,10 +53,11 @@ class Visibility:
     """What one conversation may draw on right now."""
 
     audience: Audience
-    removed: frozenset[int]
     unknown: frozenset[int] = frozenset()
     """Groups that are left out of the audience only because the channel could not be asked."""
     admitted: bool = True
+    groups: frozenset[int] = frozenset()
+    """For a person's private chat: all listed groups, whether they are in them or not."""
 
     def may_talk(self) -> bool:
         """Raises Unreachable if that is unknown, since calling a teammate a stranger would lose their message."""
@@ -79,6 +81,7 @@ class Access:
     removals: Removals
     allowances: Allowances
     members: Members
+    snapshots: AccessSnapshots
     aliases: Aliases
     services: ChatServices
     outsiders: Outsiders
@@ -88,50 +91,61 @@ class Access:
         """The people whom Sol ignores everywhere. Admins never count, so that the config can undo a lock-out."""
         return await asyncio.to_thread(self.removals.people) - set(self.settings.admins)
 
+    async def snapshot(self, conversation: Conversation, people: Collection[int] = ()) -> AccessSnapshot:
+        """One that covers every listed group."""
+        if not conversation.private:
+            return await asyncio.to_thread(self.snapshots.take, conversation, people, ())
+        snapshot, allowed = await asyncio.gather(
+            asyncio.to_thread(self.snapshots.take, conversation, people, self.settings.chats),
+            asyncio.to_thread(self.allowances.all),
+        )
+        if not snapshot.memberships.keys() >= {*self._listed(allowed)}:
+            snapshot = replace(snapshot, memberships=await asyncio.to_thread(self.members.known, conversation.room))
+        return replace(snapshot, allowed=allowed)
+
     async def may_dm(self, person: int) -> bool:
         """Raises Unreachable if it cannot be found out now."""
         if self._is_listed(person):
             return person not in await self.removed() and not await self._is_closed(person)
         return (await self.visibility(Conversation(person))).may_talk()
 
-    async def visibility(self, conversation: Conversation) -> Visibility:
+    async def visibility(self, conversation: Conversation, snapshot: AccessSnapshot | None = None) -> Visibility:
         """A DM draws on that person's DMs and the groups that they are in now, a group on itself and the open chats.
 
         A group with guests draws on itself alone. An outside agent draws on its own room and the groups that it is
-        granted.
+        granted. Without a `snapshot`, one is taken if need be.
         """
         room = conversation.room
         if not conversation.private:
-            (open_rooms, unknown), removed = await asyncio.gather(self._open_to(room), self.removed())
-            return Visibility(Audience(frozenset([room, *open_rooms])), removed, unknown)
+            open_rooms, unknown = await self._open_to(room)
+            return Visibility(Audience(frozenset([room, *open_rooms])), unknown)
+        snapshot = snapshot or await self.snapshot(conversation)
+        is_removed = room in snapshot.removed
         if (granted := self.outsiders.chats_of(room)) is not None:
             own, listed = await asyncio.gather(self._rooms(granted), self._rooms(self.settings.chats))
-            removed = await self.removed()
-            return Visibility(Audience(frozenset([room, *own.keys() & listed])), removed, admitted=room not in removed)
-        memberships, removed, allowed, status = await self._memberships(room)
+            return Visibility(Audience(frozenset([room, *own.keys() & listed])), admitted=not is_removed)
+        memberships, status = await self._memberships(room, snapshot)
         groups = [group for group, member in memberships.items() if member]
         unknown = frozenset(group for group, member in memberships.items() if member is None)
-        if status is None and room not in removed:
-            return Visibility(Audience.within(room), removed, unknown | {room}, admitted=False)
-        is_named, is_member = self._is_listed(room) or room in allowed, status is AccountStatus.MEMBER
-        admitted = (
-            room not in removed and status is not AccountStatus.CLOSED and (is_named or (is_member and bool(groups)))
-        )
-        return Visibility(Audience(frozenset([room, *groups])), removed, unknown, admitted)
+        if status is None and not is_removed:
+            return Visibility(Audience.within(room), unknown | {room}, admitted=False)
+        is_named, is_member = self._is_listed(room) or room in snapshot.allowed, status is AccountStatus.MEMBER
+        admitted = not is_removed and status is not AccountStatus.CLOSED and (is_named or (is_member and bool(groups)))
+        return Visibility(Audience(frozenset([room, *groups])), unknown, admitted, frozenset(memberships))
 
     async def audience(self, conversation: Conversation) -> Audience:
         return (await self.visibility(conversation)).audience
 
     async def belongs(self, person: int, room: int) -> bool:
         """Whether a person is in a listed group now. Raises Unreachable if it cannot be found out."""
-        memberships, *_ = await self._memberships(person)
+        memberships, _ = await self._memberships(person)
         if (member := memberships.get(room, False)) is None:
             raise Unreachable
         return member
 
     async def shared_groups(self, one: int, other: int) -> list[int]:
         """The listed groups that both are in now. Raises Unreachable if there is none, but some are unknown."""
-        (ours, *_), (theirs, *_) = await asyncio.gather(self._memberships(one), self._memberships(other))
+        (ours, _), (theirs, _) = await asyncio.gather(self._memberships(one), self._memberships(other))
         shared = [room for room, member in ours.items() if member and theirs.get(room)]
         if not shared and None in (*ours.values(), *theirs.values()):
             raise Unreachable
@@ -164,6 +178,9 @@ class Access:
     def _is_listed(self, person: int) -> bool:
         return person in (*self.settings.admins, *self.settings.users)
 
+    def _listed(self, allowed: Collection[int]) -> list[int]:
+        return [*self.settings.chats, *(each for each in allowed if each < 0)]
+
     async def _rooms(self, chat_ids: Sequence[int]) -> dict[int, int]:
         """The current id of each of these groups, by its room."""
         return await asyncio.to_thread(self.aliases.current_ids, chat_ids) if chat_ids else {}
@@ -186,30 +203,23 @@ class Access:
         return status is AccountStatus.CLOSED
 
     async def _memberships(
-        self, person: int
-    ) -> tuple[dict[int, bool | None], frozenset[int], frozenset[int], AccountStatus | None]:
-        """Whether the person is in each listed group; who is removed; who is allowed; what the person's account is.
-
-        None stands for what is unknown.
-        """
-        known, removed, allowed, status = await asyncio.gather(
-            asyncio.to_thread(self.members.known, person),
-            self.removed(),
-            asyncio.to_thread(self.allowances.all),
-            _if_known(self.services.account_status(person)),
-        )
-        listed = [*self.settings.chats, *(each for each in allowed if each < 0)]
+        self, person: int, snapshot: AccessSnapshot | None = None
+    ) -> tuple[dict[int, bool | None], AccountStatus | None]:
+        """Whether the person is in each listed group, and what their account is. None stands for what is unknown."""
+        snapshot = snapshot or await self.snapshot(Conversation(person))
+        status = await _if_known(self.services.account_status(person))
+        known, listed = snapshot.memberships, self._listed(snapshot.allowed)
         # An id with a known membership is a room, and the current id is needed only to ask the channel.
         rooms = {each: each for each in listed} if known.keys() >= {*listed} else await self._rooms(listed)
-        if person in removed or status is AccountStatus.CLOSED:
-            return dict.fromkeys(rooms, False), removed, allowed, status
+        if person in snapshot.removed or status is AccountStatus.CLOSED:
+            return dict.fromkeys(rooms, False), status
         if status is None:
-            return dict.fromkeys(rooms), removed, allowed, status
+            return dict.fromkeys(rooms), status
 
         async def check(room: int) -> bool | None:
             return known[room] if room in known else await self._ask_channel(person, room, rooms[room])
 
-        return dict(zip(rooms, await asyncio.gather(*map(check, rooms)), strict=True)), removed, allowed, status
+        return dict(zip(rooms, await asyncio.gather(*map(check, rooms)), strict=True)), status
 
     async def _ask_channel(self, person: int, room: int, chat_id: int) -> bool | None:
         asked_at = self.clock()

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import NamedTuple
 
 from boto3.dynamodb.conditions import Attr
 
@@ -88,6 +89,23 @@ class Head:
     revision: int = 0
     outside: bool = False
     """Outside text went into the summary or the hint, which may therefore repeat its orders."""
+
+    @classmethod
+    def of(cls, item: Item | None) -> "Head":
+        if not item:
+            return cls()
+        people = frozenset(item["people"])
+        outside = item.get("outside", False) and bool(item["summary"] or item["hint"])
+        return cls(item["cursor"], item["summary"], item["start"], item["hint"], people, item["revision"], outside)
+
+
+class Overview(NamedTuple):
+    """What a prompt says about its conversation and its asker, besides the lines."""
+
+    head: Head
+    repository: str | None
+    zone: str | None
+    topic_name: str
 
 
 class Directory:
@@ -192,11 +210,19 @@ class Directory:
         self._archive.put(keys.chosen_repository(conversation), {"repository": repository})
 
     def head(self, conversation: Conversation) -> Head:
-        if not (item := self._archive.get(keys.head(conversation))):
-            return Head()
-        people = frozenset(item["people"])
-        outside = item.get("outside", False) and bool(item["summary"] or item["hint"])
-        return Head(item["cursor"], item["summary"], item["start"], item["hint"], people, item["revision"], outside)
+        return Head.of(self._archive.get(keys.head(conversation)))
+
+    def overview(self, conversation: Conversation, asker: int | None) -> Overview:
+        """It takes one read."""
+        wanted = [
+            keys.head(conversation),
+            keys.chosen_repository(conversation),
+            keys.time_zone(asker) if asker else None,
+            keys.directory_entry(conversation) if conversation.topic and not conversation.private else None,
+        ]
+        found = self._archive.get_many(filter(None, wanted))
+        head, code, zone, entry = (found.get(key, {}) if key else {} for key in wanted)
+        return Overview(Head.of(head), code.get("repository"), zone.get("zone"), entry.get("topic", ""))
 
     def save_head(self, conversation: Conversation, head: Head) -> None:
         """Store a changed head. Raises ConditionFailed if someone else has changed it since it was read."""

@@ -1,11 +1,12 @@
 """A short-lived cache of who belongs to which group."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 
 from boto3.dynamodb.conditions import Attr
 
 from sol.aws import keys, kinds
-from sol.aws.table import ConditionFailed, WorkTable
+from sol.aws.table import ConditionFailed, Item, WorkTable
 from sol.domain.clock import DAY, MINUTE, Clock
 
 TRUST_SECONDS = 5 * MINUTE
@@ -19,8 +20,11 @@ class Members:
 
     def known(self, person: int) -> dict[int, bool]:
         """Whether `person` is a member, for each room that was checked lately."""
+        return self.trusted(self._work.query(kinds.MEMBERSHIP.partition(person)))
+
+    def trusted(self, items: Iterable[Item]) -> dict[int, bool]:
+        """What these items of one person say, by room, unless it is too old."""
         now = self._clock()
-        items = self._work.query(kinds.MEMBERSHIP.partition(person))
         return {
             int(item["sk"]): item["member"] for item in items if "member" in item and now < item["at"] + TRUST_SECONDS
         }

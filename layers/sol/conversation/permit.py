@@ -10,8 +10,9 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 from sol.aws.table import guarded_by
-from sol.conversation.access import Access
+from sol.conversation.access import Access, Visibility
 from sol.conversation.erasures import Erasures, Moment, RecentErasures
+from sol.conversation.snapshots import AccessSnapshot
 from sol.domain.audience import Audience
 from sol.domain.errors import OutOfDate, Revoked, Unreachable
 from sol.domain.ids import Conversation
@@ -48,6 +49,8 @@ class Permit:
         self._rooms = set(rooms)
         self._save_rooms = save_rooms
         self._people: set[int] = set()
+        self._groups: frozenset[int] | None = None
+        """The listed groups, as the first check found them. Later checks then need only one read."""
 
     def act_for(self, people: Iterable[int | None]) -> None:
         """Note whom the work is for. It ends if one of them loses access or asks to be erased."""
@@ -64,15 +67,18 @@ class Permit:
             self._save_rooms(sorted(self._rooms | new))
         self._rooms |= new
 
+    async def visibility(self) -> Visibility:
+        """What the conversation may draw on right now."""
+        _, visibility = await self._read()
+        return visibility
+
     async def check(self) -> Standing:
         """Raises Revoked, OutOfDate, or Unreachable if it cannot be found out now."""
-        conversation = self._conversation
-        erased, visibility, left = await asyncio.gather(
-            asyncio.to_thread(self._erasures.recent),
-            self._access.visibility(conversation),
-            self._access.left(conversation, self._people, self._asked_at.at),
+        (snapshot, visibility), left = await asyncio.gather(
+            self._read(), self._access.left(self._conversation, self._people, self._asked_at.at)
         )
-        if self._is_revoked_by(erased) or self._people & visibility.removed:
+        erased = snapshot.erased
+        if self._is_revoked_by(erased) or self._people & snapshot.removed:
             raise Revoked
         if self._people and not visibility.may_talk():
             raise Revoked
@@ -103,6 +109,18 @@ class Permit:
     def guarding_writes(self, person: int | None) -> AbstractContextManager[None]:
         """Inside this block, a table refuses new items once the person's erasure has begun."""
         return guarded_by(self._erasures.not_begun(person, self.read_at)) if person else nullcontext()
+
+    async def _read(self) -> tuple[AccessSnapshot, Visibility]:
+        conversation, people = self._conversation, [*self._people]
+        if self._groups is not None:
+            snapshot = await asyncio.to_thread(self._access.snapshots.take, conversation, people, self._groups)
+            # Nobody is turned away on this one, since it lacks any group that was allowed a moment ago.
+            if (visibility := await self._access.visibility(conversation, snapshot)).admitted:
+                return snapshot, visibility
+        snapshot = await self._access.snapshot(conversation, people)
+        visibility = await self._access.visibility(conversation, snapshot)
+        self._groups = visibility.groups if visibility.admitted else None
+        return snapshot, visibility
 
     def _is_revoked_by(self, erased: RecentErasures) -> bool:
         return any(erased.asked_by([person], self._asked_anew.get(person, self._asked_at)) for person in self._people)

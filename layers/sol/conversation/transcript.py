@@ -202,6 +202,9 @@ class Transcript:
     def append(self, line: Line, refs: Sequence[MessageRef], *, after: int) -> Line:
         """Store a line that was sent or received as `refs`, unless it is stored already. Returns the stored line."""
         seq = next_seq(after, line.sent_at)
+        if len(refs) == 1:
+            with suppress(ConditionFailed):
+                return self._put_new(replace(line, seq=seq), refs[0])
         references: list[Key] = []
         secondary: dict[Key, Item] = {}
         for ref in refs:
@@ -271,11 +274,24 @@ class Transcript:
     def withhold(self, line: Line) -> None:
         self.archive.update(line.key, {"withheld": True}, when=Attr("pk").exists())
 
+    def _put_new(self, line: Line, ref: MessageRef) -> Line:
+        """Store a line and its references in one write. Raises ConditionFailed if it is known, or its number taken."""
+        place, is_new = line.conversation, Attr("pk").not_exists()
+        target = {"conversation": place.key, "seq": line.seq}
+        first, *secondary = references = [
+            *([keys.ref_by_content(place, ref, 0)] if ref.fingerprint else []),
+            keys.ref_by_id(place, ref),
+        ]
+        others = dict.fromkeys(secondary, target) | line.author_entries(line.people)
+        also = [self.archive.putting(first, target | _ids(ref), when=is_new)]
+        also += (self.archive.putting(*each) for each in others.items())
+        self.archive.put(line.key, {**line.fields(), "refs": [key.pk for key in references]}, when=is_new, also=also)
+        return line
+
     def _point_at(self, conversation: Conversation, ref: MessageRef, seq: int) -> tuple[list[Key], int]:
         """Point a message's first reference at `seq`, unless it exists. Returns its keys, and where it points."""
         target = {"conversation": conversation.key, "seq": seq}
-        ids = {f"id:{ref.holder}": ref.message_id} | ({f"file:{ref.holder}": ref.file_id} if ref.file_id else {})
-        by_id = keys.ref_by_id(conversation, ref)
+        ids, by_id = _ids(ref), keys.ref_by_id(conversation, ref)
         if not ref.fingerprint:
             return [by_id], self.archive.update(by_id, ids, defaults=target)["seq"]
         # If the holder has the same content under another id, it was really said twice within a second.
@@ -286,3 +302,7 @@ class Transcript:
                 seq = self.archive.update(by_content, ids, defaults=target, when=same)["seq"]
                 break
         return [by_content, by_id], seq
+
+
+def _ids(ref: MessageRef) -> Item:
+    return {f"id:{ref.holder}": ref.message_id} | ({f"file:{ref.holder}": ref.file_id} if ref.file_id else {})

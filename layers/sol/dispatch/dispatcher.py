@@ -10,6 +10,8 @@ from sol.agent.loop import EARLIER_ACTIONS, EARLIER_RECEIPTS, actions_so_far, is
 from sol.agent.permits import RESTARTED_AT, ROOMS, Permits
 from sol.channels.router import ChannelRouter
 from sol.config.settings import Settings
+from sol.conversation.tail import Tail
+from sol.conversation.transcript import Transcript
 from sol.dispatch.commands import COMMAND
 from sol.dispatch.events import EventHandler, TurnMiddleware
 from sol.dispatch.failures import FailureReporter
@@ -17,6 +19,7 @@ from sol.domain.clock import Deadline
 from sol.domain.errors import ChannelError, Defer, MoreInput, OutOfDate, Revoked
 from sol.inbox.claim import Claim
 from sol.inbox.steps import ASIDE
+from sol.turn.addressing import RECENT_LINES
 from sol.turn.stop_watcher import QUEUED_NOTICE
 from sol.turn.types import ANSWER, Turn
 from sol.wiring.container import Container
@@ -30,6 +33,7 @@ class Dispatcher:
     container: Container
     channels: ChannelRouter
     permits: Permits
+    transcript: Transcript
     middleware: Sequence[TurnMiddleware]
     failures: FailureReporter
 
@@ -53,7 +57,8 @@ class Dispatcher:
 
     def _turn(self, claim: Claim, deadline: Deadline) -> Turn:
         channel = self.channels.of(claim.conversation.room)
-        return Turn(claim, channel, self.permits.for_claim(claim), self.settings.personas, deadline)
+        tail = Tail(self.transcript, claim.conversation, RECENT_LINES)
+        return Turn(claim, channel, self.permits.for_claim(claim), tail, self.settings.personas, deadline)
 
     async def _run(self, turn: Turn, work: Callable[[], Awaitable[None]]) -> None:
         work = partial(self._starting_again_if_need_be, turn, work)

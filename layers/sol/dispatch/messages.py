@@ -12,6 +12,7 @@ from sol.conversation.access import Access
 from sol.conversation.tombstones import Tombstones
 from sol.dispatch.commands import CommandRunner
 from sol.dispatch.events import EventHandler, TurnMiddleware
+from sol.domain.audience import Audience
 from sol.domain.clock import Clock
 from sol.domain.errors import Defer, OutOfDate, Revoked
 from sol.domain.events import Deleted, Notice
@@ -41,16 +42,19 @@ class MessageHandler(EventHandler[IncomingMessage]):
     clock: Clock
 
     async def run(self, turn: Turn, event: IncomingMessage) -> None:
-        if turn.conversation.private and not await self.access.may_dm(turn.conversation.room):
+        place, is_command = turn.conversation, self.commands.is_command(event)
+        # An answer needs the audience anyway, and that also shows who may talk.
+        visibility = await turn.permit.visibility() if place.private and not is_command else None
+        if place.private and not (visibility.may_talk() if visibility else await self.access.may_dm(place.room)):
             await self._keep_edits(turn)
             await self._turn_away(turn, event)
-        elif self.commands.is_command(event):
+        elif is_command:
             await self.commands.run(turn, event)
-        elif turn.conversation.private or self.access.lists(turn.conversation.room):  # It may have been disallowed.
+        elif place.private or self.access.lists(place.room):  # It may have been disallowed.
             self._wait_for_album(turn.claim)
-            await self._answer(turn)
+            await self._answer(turn, visibility.audience if visibility else None)
 
-    async def _answer(self, turn: Turn) -> None:
+    async def _answer(self, turn: Turn, audience: Audience | None) -> None:
         if not (messages := self.permits.unerased_messages(turn.claim, turn.permit)):
             raise Revoked
         # The stored steps may be the answer to a message that has been erased since.
@@ -62,7 +66,7 @@ class MessageHandler(EventHandler[IncomingMessage]):
             for each in self.middleware:
                 left = await each.take_messages(turn, left)
             if left:
-                await run_turn(self.pipeline, turn, NewMessages(left))
+                await run_turn(self.pipeline, turn, NewMessages(left, audience))
         except Revoked:
             # An erasure takes only what its person said before it. The rest of the batch is still due its answer.
             if 0 < len(self.permits.unerased_messages(turn.claim, turn.permit)) < len(messages):

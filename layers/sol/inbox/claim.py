@@ -1,8 +1,9 @@
 """The inbox entries that one worker has taken for one attempt, and the steps that have been recorded for them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 from boto3.dynamodb.conditions import Attr, ConditionBase
@@ -53,10 +54,11 @@ class Claim:
         self.attempts = first.attempts if forgiven else first.attempts + 1
         """The attempts so far, with this one. An attempt that stored a new step does not count."""
         name = f"{ref.conversation.key}#{ref.entry}"
-        self.steps = StepLog(name, steps, self._save_step, last_attempt=self.attempts >= MAX_ATTEMPTS)
+        self.steps = StepLog(name, steps, self._save_steps, last_attempt=self.attempts >= MAX_ATTEMPTS)
         self._work = work
         self._lease = lease
         self._clock = clock
+        self._last_puts: dict[Key, Item] = {}
 
     @classmethod
     def take_new(cls, work: Table, lease: Lease, clock: Clock, ref: InboxRef, items: Sequence[Item]) -> "Claim | None":
@@ -145,6 +147,7 @@ class Claim:
         for some in batched([name for name in names if name in self.steps.names], MAX_BATCH):
             self._lease.write([self._work.deleting(keys.step(self.conversation, self.ref.entry, n)) for n in some])
             self.steps.forget(some)
+        self.steps.forget(names)  # Some may still wait for the next write.
 
     def postpone(self) -> None:
         """Release the entries without counting this attempt."""
@@ -159,10 +162,15 @@ class Claim:
         """Release the entries after a failed attempt."""
         self._lease.release([self._updating(self.entries[0], {"raised": True})])
 
+    def put_on_finishing(self, key: Key, fields: Item) -> None:
+        """Store an item of the work table in the same write that marks the entries as done."""
+        self._last_puts[key] = fields
+
     def finish(self) -> None:
         """Mark the entries as done. Their text is dropped, since only their keys are needed to spot a redelivery."""
         done = {"state": DONE, "event": None, "burst": None, "expires": int(self._clock() + KEEP_DONE)}
-        self._lease.release([self._updating(entry, done) for entry in self.entries])
+        puts = [self._work.putting(*each) for each in self._last_puts.items()]
+        self._lease.release([*(self._updating(entry, done) for entry in self.entries), *puts])
         with suppress(StorageError):  # Steps that are left behind expire.
             self._work.write_many(deletes=self._step_keys())
 
@@ -171,9 +179,9 @@ class Claim:
         failed = {"state": FAILED, "expires": int(self._clock() + KEEP_UNFINISHED)}
         self._lease.release([self._updating(entry, failed) for entry in self.entries])
 
-    def _save_step(self, name: str, value: str) -> None:
-        fields = {"value": value, "expires": int(self._clock() + KEEP_UNFINISHED)}
-        self._lease.write([self._work.putting(keys.step(self.conversation, self.ref.entry, name), fields)])
+    def _save_steps(self, steps: Mapping[str, str]) -> None:
+        expires, key = int(self._clock() + KEEP_UNFINISHED), partial(keys.step, self.conversation, self.ref.entry)
+        self._lease.write([self._work.putting(key(name), {"value": steps[name], "expires": expires}) for name in steps])
 
     def _step_keys(self) -> list[Key]:
         return [keys.step(self.conversation, self.ref.entry, name) for name in self.steps.names]

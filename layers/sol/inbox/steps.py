@@ -1,6 +1,7 @@
 """The results of finished steps, stored so that a retry neither pays for one again nor repeats its effect."""
 
 import json
+import threading
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -26,14 +27,16 @@ class StepLog:
     """The steps of one claim, or of one research agent."""
 
     def __init__(
-        self, name: str, stored: Mapping[str, str], save: Callable[[str, str], None], *, last_attempt: bool
+        self, name: str, stored: Mapping[str, str], save: Callable[[Mapping[str, str]], None], *, last_attempt: bool
     ) -> None:
-        """`stored` has the JSON of earlier attempts' steps by name, and `save` stores one more."""
+        """`stored` has the JSON of earlier attempts' steps by name, and `save` stores more, at once or in order."""
         self.name = name
         """Unique, and the same in every attempt."""
         self.last_attempt = last_attempt
         self._stored = dict(stored)
         self._save = save
+        self._unsaved: dict[str, str] = {}
+        self._saving = threading.Lock()
 
     @property
     def names(self) -> list[str]:
@@ -46,10 +49,16 @@ class StepLog:
         return self._read(step) if step in self else None
 
     def put(self, step: Step[T], value: T) -> None:
-        plain = _adapter(step.type).dump_python(value, mode="json", by_alias=True, exclude_none=True)
-        text = json.dumps(plain, ensure_ascii=False)
-        self._save(step.name, text)
-        self._stored[step.name] = text
+        with self._saving:
+            steps = self._unsaved | {step.name: _to_json(step, value)}
+            self._save(steps)
+            self._stored |= steps
+            self._unsaved.clear()
+
+    def put_with_next(self, step: Step[T], value: T) -> None:
+        """Store this in the same write as the next step, for a value that only says something about later steps."""
+        with self._saving:
+            self._unsaved[step.name] = _to_json(step, value)
 
     async def once(self, step: Step[T], work: Callable[[], Awaitable[T]]) -> T:
         """Do `work` and store its result, unless an earlier attempt has."""
@@ -61,10 +70,16 @@ class StepLog:
         """Call after these steps have been deleted from the table."""
         for name in names:
             self._stored.pop(name, None)
+            self._unsaved.pop(name, None)
 
     def _read(self, step: Step[T]) -> T:
         value: T = _adapter(step.type).validate_python(json.loads(self._stored[step.name]))
         return value
+
+
+def _to_json(step: Step[T], value: T) -> str:
+    plain = _adapter(step.type).dump_python(value, mode="json", by_alias=True, exclude_none=True)
+    return json.dumps(plain, ensure_ascii=False)
 
 
 def is_underway(names: Iterable[str]) -> bool:

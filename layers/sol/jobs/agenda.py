@@ -37,6 +37,11 @@ class Agenda:
         """Make a job due at a time. With None it keeps its entry, and is not due until it is set again."""
         self.archive.update(job.key, _fields(job, at), add={"revision": 1})
 
+    def amend(self, job: AgendaJob, fields: Item, at: float) -> Item:
+        """Set fields of a job's entry, and return it. An entry that is new is due at `at`."""
+        defaults = {name: value for name, value in _fields(job, at).items() if name not in fields}
+        return self.archive.update(job.key, fields, defaults=defaults, add={"revision": 1})
+
     def revision(self, job: AgendaJob) -> int:
         return int((self.archive.get(job.key) or {}).get("revision", 0))
 
@@ -48,6 +53,10 @@ class Agenda:
 
     def clear(self, job: AgendaJob) -> None:
         self.archive.delete(job.key)
+
+    def clear_unless_changed(self, job: AgendaJob, revision: int) -> None:
+        with suppress(ConditionFailed):
+            self.archive.delete(job.key, when=Attr("revision").eq(revision))
 
     def jobs(self, kind: type[AgendaJob]) -> Iterator[AgendaJob]:
         """All jobs of one kind that have an entry."""

@@ -26,7 +26,7 @@ from sol.jobs.worker import JobAttempt
 from sol.memory.numbering import FactLabels
 from sol.memory.quotes import Quotes, Shown
 from sol.memory.store import Memories, Memory
-from sol.memory.waiting import EXCHANGES_A_CALL, Exchange, ReflectJob, WaitingExchanges
+from sol.memory.waiting import EXCHANGES_A_CALL, Exchange, ReflectJob, WaitingExchanges, has_a_model
 from sol.memory.words import words_of
 from sol.models.catalog import Catalog
 from sol.models.chain import Models
@@ -82,7 +82,7 @@ class FactExtractor:
 
     async def extract(self, sources: Sequence[Key], deadline: Deadline) -> None:
         """Read a turn now, unless it can wait for others."""
-        if (lines := self._unread(sources)) and not (self._has_a_model(lines[-1]) and self.waiting.add(lines)):
+        if (lines := self._unread(sources)) and not self.waiting.add(lines):
             await self._read_one(lines, deadline)
 
     async def extract_together(self, exchanges: Sequence[Exchange], deadline: Deadline) -> None:
@@ -172,11 +172,8 @@ class FactExtractor:
             self.memories.remove(orphans)
             self.jobs.index(room, orphans)
 
-    def _has_a_model(self, answer: Line) -> bool:
-        return not all(model.limits.tiny for model in self.catalog.chain("memory", answer.persona))
-
     async def _ask(self, own: list[Line], known: list[Memory], answer: Line, deadline: Deadline) -> Reflection | None:
-        if not (own and self._has_a_model(answer)):
+        if not (own and has_a_model(self.catalog, answer)):
             return None
         messages = "\n".join(self._numbered(own))
 
@@ -198,7 +195,7 @@ class FactExtractor:
             return _prompt("reflect_several", known, {"Messages": "\n".join(rows)}, limits)
 
         found = None
-        if self._has_a_model(answers[0]):
+        if has_a_model(self.catalog, answers[0]):
             found = await self._call(prompt, Reflections, len(own), answers[0], deadline, ("rejected", "empty"))
         return found or Reflections(episodes=[], facts=[])
 

@@ -10,13 +10,14 @@ from typing import Literal
 
 from pydantic import Field
 
-from sol.aws.table import Key
+from sol.aws.table import Item, Key
 from sol.config.settings import Settings
 from sol.conversation.courtesies import is_courtesy
 from sol.conversation.transcript import Line
 from sol.domain.clock import MINUTE, Clock
 from sol.jobs.agenda import Agenda, AgendaJob
 from sol.jobs.queue import MemoryJobs
+from sol.models.catalog import Catalog
 
 EXCHANGES_A_CALL = 8
 MOST_WAITING = 100
@@ -29,6 +30,7 @@ _ASKS = re.compile(
     re.IGNORECASE,
 )
 _CALL = re.compile(r"^@\S+\s+")
+_ADDED = "exchange:"
 
 Exchange = tuple[Key, Key]
 """A message and the answer to it."""
@@ -41,7 +43,19 @@ class ReflectJob(AgendaJob):
 
     kind: Literal["exchanges"] = "exchanges"
     exchanges: list[Exchange] = Field([])
-    due: float = 0
+
+    @classmethod
+    def of(cls, entry: Item) -> "ReflectJob":
+        """With the exchanges that turns have added to its entry in the agenda."""
+        job = cls.model_validate_json(entry["job"])
+        added = (entry[name] for name in sorted(entry) if name.startswith(_ADDED))
+        job.exchanges = list(dict.fromkeys([*job.exchanges, *((Key(*asked), Key(*answer)) for asked, answer in added)]))
+        return job
+
+
+def has_a_model(catalog: Catalog, answer: Line) -> bool:
+    """Whether any model is large enough to draw facts from this answer's turn."""
+    return not all(model.limits.tiny for model in catalog.chain("memory", answer.persona))
 
 
 def only_asks(text: str) -> bool:
@@ -52,10 +66,11 @@ def only_asks(text: str) -> bool:
 
 @dataclass(frozen=True)
 class WaitingExchanges:
-    """Only the jobs of a room's lane `reflect` change its lists, so no two do at once."""
+    """A turn adds its exchange as a field of its own, so turns and the job that reads them never undo each other."""
 
     agenda: Agenda
     jobs: MemoryJobs
+    catalog: Catalog
     settings: Settings
     clock: Clock
 
@@ -66,27 +81,30 @@ class WaitingExchanges:
         is_own = question.speaker.is_person and not (question.forwarded_from or question.edited_at)
         if len(asked) > 1 or not (is_own and only_asks(question.text)) or due <= self.clock():
             return False
-        job = self.of(answer.conversation.room, answer.persona or "")
-        if len(job.exchanges) >= MOST_WAITING:
+        if not has_a_model(self.catalog, answer):
             return False
-        job.exchanges, job.due = list(dict.fromkeys([*job.exchanges, (question.key, answer.key)])), job.due or due
-        self.agenda.set(job, job.due)
-        if len(job.exchanges) == EXCHANGES_A_CALL:
+        job, field = ReflectJob(room=answer.conversation.room, name=answer.persona or ""), _field(answer.key)
+        entry = self.agenda.amend(job, {field: [list(question.key), list(answer.key)]}, due)
+        if (waiting := len(ReflectJob.of(entry).exchanges)) > MOST_WAITING:
+            self.agenda.amend(job, {field: None}, due)
+            return False
+        if waiting == EXCHANGES_A_CALL:
             self._start(job)
         return True
 
     def of(self, room: int, persona: str) -> ReflectJob:
         empty = ReflectJob(room=room, name=persona)
         item = self.agenda.archive.get(empty.key)
-        return ReflectJob.model_validate_json(item["job"]) if item else empty
+        return ReflectJob.of(item) if item else empty
 
     def remove(self, job: ReflectJob, done: Sequence[Exchange]) -> bool:
-        """Take these off the list. Returns whether it is empty."""
-        if rest := [each for each in job.exchanges if each not in done]:
-            self.agenda.set(job.model_copy(update={"exchanges": rest}), job.due)
-        else:
-            self.agenda.clear(job)
-        return not rest
+        """Take these off the list as `of` returned it. Returns whether all that is left can go on waiting."""
+        rest = job.model_copy(update={"exchanges": [each for each in job.exchanges if each not in done]})
+        fields: Item = {"job": rest.model_dump_json()} | {_field(answer): None for _, answer in job.exchanges}
+        entry = self.agenda.amend(job, fields, self.clock())
+        if not (left := ReflectJob.of(entry).exchanges):
+            self.agenda.clear_unless_changed(job, entry["revision"])
+        return not rest.exchanges and len(left) < EXCHANGES_A_CALL
 
     def hurry(self, rooms: Iterable[int]) -> bool:
         """Have what waits in these rooms read now. Returns whether there is anything."""
@@ -97,3 +115,7 @@ class WaitingExchanges:
 
     def _start(self, job: ReflectJob) -> None:
         self.jobs.add(job.room, ReflectJob(room=job.room, name=job.name), lane=job.lane)
+
+
+def _field(answer: Key) -> str:
+    return f"{_ADDED}{answer.sk}#{answer.pk}"

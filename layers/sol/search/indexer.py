@@ -31,6 +31,8 @@ Progress = Callable[[int], None]
 _BATCH = 256
 _SYNCED_AT_ONCE = 15_000
 """So many changed entries share one write. The embedded engine rewrites each segment that a write touches."""
+_A_TURN = 4
+"""A turn seldom stores more lines than this."""
 _MEMORY_KINDS = [kind for kind in kinds.ALL if kind.indexed and kind is not kinds.LINE]
 _EMBEDDING_SHARE = 2 / 3
 """Of the time left. The rest is for writing."""
@@ -110,9 +112,10 @@ class Indexer:
         return await asyncio.to_thread(find)
 
     async def _sync(self, keys: Collection[Key], work: _Pass) -> None:
-        stored = await asyncio.to_thread(self._archive.get_many, keys)
+        # A line that stands is read with its neighbours, and its entry then keeps it from being removed.
+        stored = await asyncio.to_thread(self._archive.get_many, [key for key in keys if kind_of(key) != "line"])
         present = {key: item for key, item in stored.items() if _is_searched(item)}
-        memories = [draft_memory(item) for key, item in present.items() if kind_of(key) != "line"]
+        memories = [draft_memory(item) for item in present.values()]
         lines = self._lines_around(sorted({key for key in keys if kind_of(key) == "line"}))
         batches, gone = batched(chain(memories, lines), _SYNCED_AT_ONCE), set(keys) - set(present)
         while (batch := await asyncio.to_thread(lambda: next(batches, []))) or gone:
@@ -209,9 +212,9 @@ class Indexer:
         self, conversation: Conversation, pending: deque[int], changed: Collection[int]
     ) -> Iterator[PendingEntry]:
         """Yield entries for changed lines, and for later lines that use them as context, up to REACH lines on."""
-        earlier = deque(self._before(conversation, pending[0], BEFORE), maxlen=REACH)
-        distance = 0
-        for line in self._transcript.oldest_first(conversation, after=pending[0] - 1):
+        before, onward = self._split_at(conversation, pending[0], len(changed))
+        earlier, distance = deque(before, maxlen=REACH), 0
+        for line in onward:
             distance += 1
             while pending and pending[0] <= line.seq:
                 distance = 0 if pending.popleft() == line.seq else 1
@@ -223,6 +226,16 @@ class Indexer:
                 yield draft_line(line, earlier)
             earlier.appendleft(line)
         pending.clear()
+
+    def _split_at(self, conversation: Conversation, seq: int, changed: int) -> tuple[Iterable[Line], Iterable[Line]]:
+        """The BEFORE lines before a number, nearest first, and all lines from it on."""
+        if changed <= _A_TURN:  # These are most likely the conversation's last, and one read then has both parts.
+            count = changed + BEFORE
+            last = list(islice(self._transcript.newest_first(conversation, page=count), count))
+            before = [line for line in last if line.seq < seq]
+            if len(before) >= BEFORE or len(last) < count:
+                return before[:BEFORE], [line for line in reversed(last) if line.seq >= seq]
+        return self._before(conversation, seq, BEFORE), self._transcript.oldest_first(conversation, after=seq - 1)
 
     def _before(self, conversation: Conversation, seq: int, count: int) -> Iterator[Line]:
         return islice(self._transcript.newest_first(conversation, upto=seq - 1, page=count), count)

@@ -130,13 +130,15 @@ class Searcher:
             in_background(partial(self._windows, centres)) as windows,
             in_background(partial(self._directory.topic_names, conversations)) as topics,
         ):
-            stored = self._archive.get_many(chain(hits, *wanted.values()))
+            stored = self._archive.get_many(chain((key for key in hits if key not in centres), *wanted.values()))
 
         def visible(kind: StoredKind) -> tuple[Item, ...]:
             items = (stored[key] for key in wanted[kind] if key in stored)
             return tuple(item for item in items if self._rooms_of[kind](item) <= ranking.rooms)[: query.items[kind]]
 
-        lines = [Line.of(stored[key]) for key in hits if key in stored]
+        read = {line.key: line for line in chain(*windows.result()) if line.key in centres}
+        read |= {key: Line.of(stored[key]) for key in hits if key in stored}
+        lines = [read[key] for key in hits if key in read]
         lines = self._in_context(scores, lines, windows.result(), query) if query.passages else lines[: query.limit]
         return Found(tuple(lines), {kind: visible(kind) for kind in wanted}, topics.result(), ranking.whole)
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
-from itertools import islice
 
 from sol.aws import keys
 from sol.aws.table import Key
@@ -25,8 +24,9 @@ from sol.inbox.once import OnceMarkers
 from sol.inbox.steps import ASIDE, Step
 from sol.jobs.queue import REVISE_LANE, ExtractJob, MemoryJobs, ReviseJob
 from sol.memory.quotes import Quote, Quotes, trace
+from sol.memory.waiting import WaitingExchanges
 from sol.memory.words import hashes_of, words_of
-from sol.turn.addressing import RECENT_LINES, calls_by_edit, how_addressed, was_addressed
+from sol.turn.addressing import calls_by_edit, how_addressed, was_addressed
 from sol.turn.types import (
     Approval,
     ArchivedMessage,
@@ -48,6 +48,7 @@ class Archiver:
     directory: Directory
     roster: Roster
     jobs: MemoryJobs
+    waiting: WaitingExchanges
     quotes: Quotes
     once: OnceMarkers
     erasures: Erasures
@@ -108,7 +109,7 @@ class Archiver:
             after_outside_text=reply.after_outside_text,
             askers=about.people,
         )
-        line = self.transcript.append(line, refs, after=max(question.seq, self.transcript.last_seq(conversation)))
+        line = turn.tail.append(line, refs, after=question.seq)
         # An erasure that began since the send may have passed this conversation before the line was there.
         if turn.permit.erased_meanwhile():
             self.transcript.erase([line.key])
@@ -117,7 +118,10 @@ class Archiver:
         self.quotes.save(line.key, reply.quotes, turn.claim.received)
         self._index(turn, [*(each.line for each in about.messages), line])
         if about.messages and not turn.origin.is_outsider:
-            self.jobs.add(conversation.room, ExtractJob(lines=[*(each.key for each in about.lines), line.key]))
+            # The job decides for a message with an attachment, since its stored line now holds more than ours.
+            lines, is_as_stored = [*about.lines, line], not any(each.message.attachment for each in about.messages)
+            if not (is_as_stored and self.waiting.add(lines)):
+                self.jobs.add(conversation.room, ExtractJob(lines=[each.key for each in lines]))
         return line
 
     def quotes_in(self, text: str, sources: Sequence[Key]) -> list[Quote]:
@@ -143,7 +147,7 @@ class Archiver:
             in_background(lambda: self._mark_active(turn, messages)) as entry,
             in_background(lambda: self._line(conversation, messages[0])) as first_line,
         ):
-            recent = list(islice(self.transcript.newest_first(conversation, page=RECENT_LINES), RECENT_LINES))
+            recent = turn.tail.lines()
         newcomers = _missing_from_roster(messages, recent)
         for message in messages:
             if message.edited_at:
@@ -159,10 +163,9 @@ class Archiver:
             line = first_line.result() if message is messages[0] else self._line(conversation, message)
             if accounts and self._is_repeat(message, line, recent, archived, accounts):
                 continue
-            line = self.transcript.append(line, [message.ref], after=recent[0].seq if recent else 0)
+            line = turn.tail.append(line, [message.ref])
             archived[line.seq] = ArchivedMessage(message, line, [each for each in recent if each.seq < line.seq])
-            if not recent or line.seq > recent[0].seq:
-                recent.insert(0, line)
+            recent = turn.tail.lines()
         for message in newcomers:
             self.roster.note_speaker(conversation.room, message.speaker, message.handle, message.sent_at)
         if active := entry.result():

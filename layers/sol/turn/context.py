@@ -1,10 +1,11 @@
 """Loads what a turn's prompt is made of: the conversation so far, and what memory holds on the question."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from zoneinfo import ZoneInfo
 
 from sol.agent.loop import EARLIER_ACTIONS
@@ -13,11 +14,12 @@ from sol.aws.table import Key
 from sol.budget.payer import charged_to
 from sol.config.settings import Config, PersonaSettings
 from sol.conversation.access import Access
-from sol.conversation.directory import Directory, Head
+from sol.conversation.directory import Directory, Overview
+from sol.conversation.tail import Tail
 from sol.conversation.threads import Threads
 from sol.conversation.transcript import Line, Transcript
 from sol.conversation.wording import Link
-from sol.conversation.zones import PersonalZones
+from sol.domain.audience import Audience
 from sol.domain.clock import Clock
 from sol.domain.ids import Account, Conversation
 from sol.domain.messages import Quote, Speaker
@@ -51,7 +53,6 @@ class ContextLoader:
     directory: Directory
     recall: Recall
     catalog: Catalog
-    zones: PersonalZones
     link: Link
     clock: Clock
 
@@ -68,7 +69,7 @@ class ContextLoader:
             if how_addressed(message, me) and not (message.speaker.is_bot or has_attachment(message)):
                 request = me.persona, message.speaker, _query(me, [message.content], message.quote)
                 with charged_to(person=message.speaker.id):
-                    early[request] = asyncio.create_task(self._read_unless_removed(turn.conversation, *request))
+                    early[request] = asyncio.create_task(self._read_early(turn, trigger.audience, *request))
         try:
             yield early
         finally:
@@ -82,7 +83,7 @@ class ContextLoader:
         query = _query(me, [subject] if subject else [line.text for line in about.lines], quote)
         request = me.persona, about.last.speaker, query
         background = await early[request] if request in early else None
-        background = background or await self._read(turn.conversation, *request, asked)
+        background = background or await self._read(turn.conversation, *request, asked=asked)
         history = [line for line in background.history if _precedes(line, asked)]
         if turn.channel.topics_are_messages and turn.conversation.topic:
             opening = await asyncio.to_thread(self.threads.opening, turn.conversation, LEAD_UP_LINES)
@@ -105,18 +106,35 @@ class ContextLoader:
             judged=WHY_UNPROMPTED.get(decision.label, ""),
         )
 
-    async def _read_unless_removed(
-        self, conversation: Conversation, persona: str, asker: Speaker, query: str
+    async def _read_early(
+        self, turn: Turn, audience: Audience | None, persona: str, asker: Speaker, query: str
     ) -> Background | None:
         # Recall calls the embedding model, and a removed person must cost nothing. In private, access is checked first.
-        if not conversation.private and asker.id in await self.access.removed():
+        if not turn.conversation.private and asker.id in await self.access.removed():
             return None
-        return await self._read(conversation, persona, asker, query, frozenset())
+        return await self._read(turn.conversation, persona, asker, query, tail=turn.tail, known=audience)
 
     async def _read(
-        self, conversation: Conversation, persona: str, asker: Speaker, query: str, asked: frozenset[int]
+        self,
+        conversation: Conversation,
+        persona: str,
+        asker: Speaker,
+        query: str,
+        *,
+        asked: frozenset[int] = frozenset(),
+        tail: Tail | None = None,
+        known: Audience | None = None,
     ) -> Background:
+        """`tail` and `known` are what the turn has read a moment ago."""
         sizes = self._sizes(persona)
+
+        def read_window() -> tuple[Overview, list[Line], bool]:
+            overview = self.directory.overview(conversation, asker.id)
+            newest_first = tail.newest_first if tail else partial(self.transcript.newest_first, conversation)
+            return overview, *_window(newest_first(after=overview.head.cursor, page=1000), asked, sizes)
+
+        async def readers() -> Audience:
+            return known or await self.access.audience(conversation)
 
         async def keys_in_view() -> frozenset[Key]:
             _, lines, _ = await window
@@ -127,35 +145,31 @@ class ContextLoader:
             text = _with_exchange_before(query, asker, (await window)[1]) if is_follow_up(query) else query
             return await self.recall.gather(audience, conversation.room, persona, asker, text, in_view)
 
-        window = asyncio.create_task(asyncio.to_thread(self._window, conversation, asked, sizes))
-        audience = asyncio.create_task(self.access.audience(conversation))
+        window = asyncio.create_task(asyncio.to_thread(read_window))
+        audience = asyncio.create_task(readers())
         in_view = asyncio.create_task(keys_in_view())
-        repository = asyncio.create_task(asyncio.to_thread(self.directory.repository, conversation))
-        zone = asyncio.create_task(asyncio.to_thread(lambda: self.zones.of(asker.id) if asker.id else None))
-        topics = asyncio.create_task(asyncio.to_thread(self.directory.topic_names, [conversation]))
         recalled = asyncio.create_task(recall())
         try:
-            head, history, whole = await window
-            topic = (await topics).get(conversation, "")
-            return Background(await audience, head, history, whole, await recalled, await repository, await zone, topic)
+            (head, repository, zone, topic), history, whole = await window
+            return Background(await audience, head, history, whole, await recalled, repository, zone, topic)
         finally:
-            await cancel_all([window, audience, in_view, repository, zone, topics, recalled])
+            await cancel_all([window, audience, in_view, recalled])
 
     def _sizes(self, persona: str) -> Sizes:
         return Sizes.of(self.catalog.chain("chat", persona), self.config.settings.memory.compact_tokens)
 
-    def _window(self, conversation: Conversation, asked: frozenset[int], sizes: Sizes) -> tuple[Head, list[Line], bool]:
-        """The head, as many lines after its cursor as any model could read, and whether those are all."""
-        head = self.directory.head(conversation)
-        lines: list[Line] = []
-        tokens = 0
-        for line in self.transcript.newest_first(conversation, after=head.cursor, page=1000):
-            if tokens > sizes.readable:
-                return head, lines[::-1], False
-            if _precedes(line, asked):
-                lines.append(line)
-                tokens += cost(line)
-        return head, lines[::-1], True
+
+def _window(newest_first: Iterable[Line], asked: frozenset[int], sizes: Sizes) -> tuple[list[Line], bool]:
+    """As many lines as any model could read, oldest first, and whether those are all."""
+    lines: list[Line] = []
+    tokens = 0
+    for line in newest_first:
+        if tokens > sizes.readable:
+            return lines[::-1], False
+        if _precedes(line, asked):
+            lines.append(line)
+            tokens += cost(line)
+    return lines[::-1], True
 
 
 def _origin(turn: Turn, instruction: Instruction | None) -> Origin:

@@ -1,6 +1,5 @@
 """The third stage: gets an answer from the model and its tools."""
 
-import asyncio
 import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
@@ -123,7 +122,7 @@ class Generator:
             if is_unreadable(about):
                 return Reply(text=_problems(about, decision).strip())
             context = await self.context_loader.load(turn, me, replace(decision, about=about), early)
-            await asyncio.to_thread(turn.permit.draw_on, context.background.recalled.rooms)
+            turn.permit.draw_on(context.background.recalled.rooms)
             reply = await self._ask_model(turn, decision, context, on_text)
             progress.finish()
             if decision.revise and reply.text:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from sol.aws import keys, kinds
-from sol.aws.table import Key, WorkTable
+from sol.aws.table import Item, Key, WorkTable
 from sol.channels.outbox import FAILURE_NOTICE
 from sol.conversation.transcript import PER_SECOND
 from sol.domain.clock import DAY, Clock
@@ -51,7 +51,7 @@ class Traces:
             seconds=now - turn.claim.entries[-1].received,
             work=outcome.effort if isinstance(outcome, Reply | Silent) else None,
         )
-        self.put(turn.conversation, trace)
+        turn.claim.put_on_finishing(*_item(turn.conversation, trace))
 
     def save_failure(self, turn: Turn, persona: str, seq: int | None, notice: str) -> None:
         """`seq` is the line that got no answer, if there is one. Call this after the notice has been sent."""
@@ -68,9 +68,7 @@ class Traces:
         self.put(turn.conversation, trace)
 
     def put(self, conversation: Conversation, trace: Trace) -> None:
-        text = trace.model_dump_json(exclude=None if trace.sent else {"sent"})
-        fields = {"trace": text, "expires": int(trace.at + KEEP_SECONDS)}
-        self.work.put(keys.trace(conversation, trace.line, trace.persona), fields)
+        self.work.put(*_item(conversation, trace))
 
     def newest(self, conversation: Conversation) -> Iterator[Trace]:
         items = self.work.query(kinds.TRACE.partition(conversation.key), newest_first=True, page=20)
@@ -79,6 +77,11 @@ class Traces:
     def about(self, line: Key) -> list[Trace]:
         start = keys.trace(keys.conversation_of(line), line, "")
         return [Trace.model_validate_json(item["trace"]) for item in self.work.query(start.pk, prefix=start.sk)]
+
+
+def _item(conversation: Conversation, trace: Trace) -> tuple[Key, Item]:
+    text = trace.model_dump_json(exclude=None if trace.sent else {"sent"})
+    return keys.trace(conversation, trace.line, trace.persona), {"trace": text, "expires": int(trace.at + KEEP_SECONDS)}
 
 
 def _sent_by(turn: Turn) -> int | None:

@@ -12,7 +12,9 @@ from sol.channels.interface import Channel
 from sol.channels.outbox import Outbox
 from sol.config.settings import PersonaSettings
 from sol.conversation.permit import Permit
+from sol.conversation.tail import Tail
 from sol.conversation.transcript import Line
+from sol.domain.audience import Audience
 from sol.domain.clock import Deadline
 from sol.domain.errors import OperatorError
 from sol.domain.ids import Account, Conversation
@@ -32,6 +34,7 @@ class Turn:
     claim: Claim
     channel: Channel
     permit: Permit
+    tail: Tail
     personas: Mapping[str, PersonaSettings]
     deadline: Deadline
     indexed: set[Key] = field(default_factory=set)
@@ -76,6 +79,8 @@ class Turn:
 @dataclass(frozen=True)
 class NewMessages:
     messages: Sequence[IncomingMessage]
+    audience: Audience | None = None
+    """Set if the handler has only just found it out."""
 
 
 @dataclass(frozen=True)

@@ -139,19 +139,23 @@ class DynamoDB:
         if operation == "GetItem":
             wanted, is_plain = [request["Key"]], request.keys() == {"TableName", "Key", "ConsistentRead"}
         else:
-            part, *others = request["RequestItems"].values()
-            wanted, is_plain = part["Keys"], len(request) == 1 and not others and part.keys() == _PLAIN_BATCH
+            parts = request["RequestItems"].values()
+            wanted = [key for part in parts for key in part["Keys"]]
+            is_plain = len(request) == 1 and all(part.keys() == _PLAIN_BATCH and part["Keys"] for part in parts)
         is_valid = all(len(key) == 2 for key in wanted) and all(map(self._is_plain, addresses))
         if not (is_plain and is_valid and 0 < len(set(addresses)) == len(addresses) <= 100):
             return None
         with self._store.transaction(writing=False):
-            items = list(filter(None, map(self._store.get, addresses)))
+            found = {each: stored for each in addresses if (stored := self._store.get(each))}
+            items = list(found.values())
             if sum(map(len, items)) > RESULT_SIZE_LIMIT:
                 return None
             self._evaluator.items_loaded += len(items)
         if operation == "GetItem":
             return f'{{"Item": {items[0]}}}' if items else "{}"
-        return f'{{"Responses": {{"{addresses[0].table}": [{", ".join(items)}]}}, "UnprocessedKeys": {{}}}}'
+        by_table = {name: [found[each] for each in found if each.table == name] for name in request["RequestItems"]}
+        responses = ", ".join(f'"{name}": [{", ".join(some)}]' for name, some in by_table.items())
+        return f'{{"Responses": {{{responses}}}, "UnprocessedKeys": {{}}}}'
 
     def _is_plain(self, address: Address) -> bool:
         """Whether it is within DynamoDB's limits, even at four bytes a character."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -60,7 +60,9 @@ class ShortReplies(TurnMiddleware):
         """Note that a command has come after a line that awaits an answer, since the transcript will not show it."""
         message = turn.claim.event
         if turn.conversation.private and isinstance(message, IncomingMessage) and message.command:
-            line = await asyncio.to_thread(self._awaiting, turn, turn.claim.received)
+            line = await asyncio.to_thread(
+                _awaiting, self.transcript.newest_first(turn.conversation, page=1), turn.claim.received
+            )
             # "New date" and "Change" lead up to an answer in words.
             verb, _, rest = message.command.argument.partition(" ")
             if line and not (verb in ("move", "change") and rest[:6] in _ID.findall(line.actions[0])):
@@ -88,17 +90,11 @@ class ShortReplies(TurnMiddleware):
         if message.quote:
             quoted = Threads(self.transcript).quoted(turn.conversation, message.quote.ref)
             return quoted.actions[0] if quoted and quoted.actions else None
-        line = self._awaiting(turn, message.sent_at)
+        line = _awaiting(turn.tail.lines(), message.sent_at)
         if not line or (line.actions[0].startswith(DRAFTED) and not _BUTTON.fullmatch(message.text)):
             return None
         # With no time to run, this marker only finds out whether a command has set one.
         return line.actions[0] if self.once.is_first(_marker(line), turn.claim.ref, 0) else None
-
-    def _awaiting(self, turn: Turn, at: float) -> Line | None:
-        """The conversation's last line, if it can be answered without a quote at this time."""
-        line = next(self.transcript.newest_first(turn.conversation, page=1), None)
-        seconds = AWAITED_SECONDS.get(line.actions[0].partition(" ")[0]) if line and line.actions else None
-        return line if line and seconds and at - line.sent_at <= seconds else None
 
     async def _answer_draft(self, turn: Turn, message: IncomingMessage, deed: str) -> str:
         """Do what a button would, or make the words their draft. Returns what is left to say.
@@ -146,6 +142,13 @@ class ShortReplies(TurnMiddleware):
         reply = confirmation(record, self.views.of(person, Audience(frozenset()), zone))
         await turn.outbox.send("changed", reply_destination(turn.conversation, message), reply.text, reply.buttons)
         return True
+
+
+def _awaiting(newest_first: Iterable[Line], at: float) -> Line | None:
+    """The conversation's last line, if it can be answered without a quote at this time."""
+    line = next(iter(newest_first), None)
+    seconds = AWAITED_SECONDS.get(line.actions[0].partition(" ")[0]) if line and line.actions else None
+    return line if line and seconds and at - line.sent_at <= seconds else None
 
 
 def _marker(line: Line) -> str:

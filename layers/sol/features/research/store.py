@@ -1,7 +1,7 @@
 """Tasks in the work table. A task is a tree of agents. Its text stays in the table, and the workflow sees only ids."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Annotated, Literal
@@ -202,8 +202,9 @@ class TaskStore:
     def steps(self, task: Task, agent: Agent) -> StepLog:
         """An agent's steps. They need no lease, because the workflow runs an agent in one place at a time."""
 
-        def save(name: str, value: str) -> None:
-            self._put(task, keys.agent_step(task.id, agent.path, name), {"value": value, "expires": task.expires})
+        def save(steps: Mapping[str, str]) -> None:
+            for name, value in steps.items():
+                self._put(task, keys.agent_step(task.id, agent.path, name), {"value": value, "expires": task.expires})
 
         start = keys.agent_step(task.id, agent.path)
         items = self.work.query(start.pk, prefix=start.sk)
