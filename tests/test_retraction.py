@@ -117,7 +117,7 @@ def retract(team, way, *messages):
         team.erase(BO)
     for message in messages if way != "erase" else ():
         if way == "forget":
-            command = team.say(BO, ROOM, "/forget", reply_to=message)
+            command = team.say(BO, message.chat, "/forget", reply_to=message)
             assert [each.text[:9] for each in team.telegram.sent() if each.reply_to is command] == ["forgotten"]
         else:
             team.telegram.edit(message, message.text.replace("zebrafish", "***"))

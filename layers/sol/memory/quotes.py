@@ -14,7 +14,7 @@ from sol.memory.store import is_summary
 from sol.memory.words import hashed, hashes_of, words_of
 
 _SOURCES_OF_A_WORD = 5
-_QUOTES_AN_ITEM = 200
+_SOURCES_AN_ITEM = 1000
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Shown:
     by_model: bool = False
     """A model wrote it, from other text."""
     sources: tuple[Key, ...] = ()
-    """The stored items that it is, or was drawn from."""
+    """The stored item that it is, and those that it was drawn from."""
     people: frozenset[int] = frozenset()
     """Those whose erasure removes it."""
 
@@ -51,6 +51,8 @@ class Shown:
         key, people = Key.of(item), frozenset(item.get("people", ()))
         if kinds.LINE.holds(key):
             return cls.of_line(Line.of(item))
+        if kinds.DIGEST.holds(key):  # It names all of a day's speakers, and loses only the words that go.
+            return [cls(item["text"], by_model=True, sources=(key,))]
         return [cls.of_memory(key, item.get("text", ""), [Key(*each) for each in item.get("sources", ())], people)]
 
     @classmethod
@@ -59,7 +61,7 @@ class Shown:
         if kinds.PASSAGE.holds(key):
             document = keys.document(keys.room_of(key), key.sk.partition("#")[0])
             return cls(text, True, False, (document,), frozenset(people))
-        return cls(text, kinds.FINDING.holds(key), not kinds.NOTE.holds(key), tuple(lines) or (key,), frozenset(people))
+        return cls(text, kinds.FINDING.holds(key), not kinds.NOTE.holds(key), (*lines, key), frozenset(people))
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ class Quote:
 
     @property
     def is_from_summary(self) -> bool:
-        return any(map(is_summary, self.sources))
+        return any(is_summary(each) or kinds.DIGEST.holds(each) for each in self.sources)
 
     @classmethod
     def all_in(cls, item: Item) -> list["Quote"]:
@@ -89,7 +91,8 @@ def used_by_others(lines: Iterable[Line], person: int | None) -> frozenset[str]:
 def trace(words: set[str], question: Sequence[Shown], others: Sequence[Shown]) -> list[Quote]:
     """Credit each word to the question, else to people's own text, else to what a model had made of that.
 
-    A word that several people have used is nobody's. `others` is oldest first.
+    A word that several people have used is nobody's. One that a model has repeated to several people may still be one
+    person's, so it is traced to those texts alone. `others` is oldest first.
     """
     tiers = (question, [each for each in others if not each.by_model], [each for each in others if each.by_model])
     grouped: dict[tuple[tuple[Key, ...], tuple[int, ...]], set[str]] = {}
@@ -101,13 +104,24 @@ def trace(words: set[str], question: Sequence[Shown], others: Sequence[Shown]) -
                 holders.setdefault(word, []).append(each)
         left -= holders.keys()
         for word, some in holders.items():
-            if len(authors := {each.people for each in some if each.people}) > 1:
+            authors = [each.people for each in some if each.people]
+            common = frozenset.intersection(*authors) if authors else frozenset()
+            if authors and not common and not all(each.by_model for each in some):
                 continue
-            sources = list(dict.fromkeys(key for each in some for key in each.sources))[-_SOURCES_OF_A_WORD:]
+            sources = _latest_sources(some)
             for room in set(map(keys.room_of, sources)):
                 in_room = tuple(key for key in sources if keys.room_of(key) == room)
-                grouped.setdefault((in_room, tuple(sorted(next(iter(authors), ())))), set()).add(word)
+                grouped.setdefault((in_room, tuple(sorted(common))), set()).add(word)
     return [Quote(sources, people, tuple(sorted(hashed(some)))) for (sources, people), some in sorted(grouped.items())]
+
+
+def _latest_sources(holders: Sequence[Shown]) -> list[Key]:
+    """The sources of the last few texts. A text's own are never cut, since any one of them may have held the word."""
+    found: dict[Key, None] = {}
+    for each in reversed(holders):
+        if len(found) < _SOURCES_OF_A_WORD:
+            found = dict.fromkeys(each.sources) | found
+    return list(found)
 
 
 def quote_fields(target: Key, quotes: Sequence[Quote], *, borrowed: bool = False) -> Item:
@@ -138,26 +152,25 @@ class Quotes:
     def save(
         self, target: Key, quotes: Sequence[Quote], read_at: float, *, borrowed: bool = False, name: str = ""
     ) -> None:
-        """Call once `target` is stored. A source that has changed since the time `read_at` is followed up now.
+        """Call once `target` is stored, with the time of its reading. Words that have gone since are followed up now.
 
         With `borrowed`, the sources did not ask for the target, so it only loses their words when they go.
         Without a `name` of their own, they may replace the quotes that were saved for the target earlier.
         """
         items = {}
         for room in {keys.room_of(each.sources[0]) for each in quotes}:
-            in_room = (each for each in quotes if keys.room_of(each.sources[0]) == room)
-            for number, some in enumerate(batched(in_room, _QUOTES_AN_ITEM)):
+            in_room = [each for each in quotes if keys.room_of(each.sources[0]) == room]
+            size = max(1, _SOURCES_AN_ITEM // max(len(each.sources) for each in in_room))
+            for number, some in enumerate(batched(in_room, size)):
                 seq = max((int(k.sk) for each in some for k in each.sources if kinds.LINE.holds(k)), default=0)
                 if any(each.is_from_summary for each in some):  # It covers only lines from before it was read.
                     seq = max(seq, int(read_at + 1) * PER_SECOND)
                 digest = hashlib.sha256(f"{target} {number}{' borrowed' * borrowed}{name}".encode()).hexdigest()[:12]
                 items[keys.quote(room, seq, digest)] = quote_fields(target, some, borrowed=borrowed)
         self.archive.write_many(items)
-        sources = {key for each in quotes for key in each.sources}
-        standing = self.archive.get_many(sources)
-        for key in sources:
-            if key not in standing or standing[key].get("edited", 0) >= int(read_at):
-                self.jobs.add(keys.room_of(key), ReviseJob(line=key, only_quotes=True), lane=REVISE_LANE)
+        standing = self.archive.get_many({key for each in quotes for key in each.sources})
+        for key in {each.sources[0] for each in quotes if words_gone(each, standing)}:
+            self.jobs.add(keys.room_of(key), ReviseJob(line=key, only_quotes=True), lane=REVISE_LANE)
 
     def save_uncited(self, target: Key, text: str, cited: Sequence[Line], others: Sequence[Shown]) -> None:
         """Note the words that an extracted text has taken from the rest of its prompt, and not from its own lines."""

@@ -59,7 +59,7 @@ class MessageChanges:
         room = keys.room_of(job.line)
         retraction = Retraction(room, frozenset([job.line]), removed=False)
         if job.only_quotes or only_extracted:
-            self.retractor.retract(retraction, [kinds.QUOTE] if job.only_quotes else [kinds.FACT, kinds.EPISODE])
+            self.retractor.retract(retraction, [*([] if job.only_quotes else [kinds.FACT, kinds.EPISODE]), kinds.QUOTE])
             return
         Tombstones(self.archive).note_items([job.line], removed=False)
         self.retractor.retract(retraction)

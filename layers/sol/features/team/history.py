@@ -5,6 +5,7 @@ from datetime import date, datetime, tzinfo
 from itertools import islice
 from typing import NamedTuple
 
+from sol.aws import keys
 from sol.aws.table import Key
 from sol.conversation.directory import Directory
 from sol.conversation.history import History, Period
@@ -102,7 +103,8 @@ class HistoryReader:
             total = f"Over {MAX_LINES:,} messages. Before {format_time(lines[0].sent_at, self._zone)}, only digests."
         text = overview(lines, digests, records, self._view(conversations), chars)
         shown = [line.key for line in lines if f": {excerpt(line.text, '', LINE_CHARS)}" in text]
-        return Excerpt(f"{total}\n\n{text}", (*(each.key for each in records[:_TRACED]), *shown[-_TRACED:]))
+        made = [*(each.key for each in records[:_TRACED]), *(keys.digest(e.room, e.day) for e in digests[-_TRACED:])]
+        return Excerpt(f"{total}\n\n{text}", (*made, *shown[-_TRACED:]))
 
     def _centred(
         self, conversations: Sequence[Conversation], before: Sequence[Line], after: Sequence[Line], chars: int

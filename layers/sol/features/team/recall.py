@@ -63,7 +63,7 @@ class RecordSource(RecallSource):
                 PromptSection(RULES, others, own_chars=min(DECISION_CHARS, view.chars // 2)),
             ]
 
-        shown = [Shown.of_memory(each.key, each.text, each.sources, each.people) for each in (*records, *rules)]
+        shown = [Shown.of_memory(e.key, e.text, e.sources, e.people) for e in (*replaced.values(), *records, *rules)]
         owners = [each.owner.id for each in records if each.owner]
         return Recollection(sections, shown, {each.room for each in (*records, *rules)}, people=owners)
 

@@ -1,0 +1,154 @@
+"""An answer loses a word that is taken back, though its prompt had only what a model had made of the message."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from sol.aws import kinds
+from sol.aws.table import Key
+from sol.domain.clock import DAY, HOUR
+from tests.support.provider import RECORDS, Calls
+from tests.support.team import ANA, BO, CY, FORUM, ROOM
+from tests.test_retraction import holding, retract, team  # noqa: F401
+
+pytestmark = pytest.mark.long
+
+CODE = "the code is zebrafish"
+NO_FACTS = {"episode": "they talked", "facts": []}
+
+
+def decide(team, text, sources, replaces=()):  # noqa: F811
+    """Have the lines that are waiting read, as one decision."""
+    team.provider.always(RECORDS, {"records": []})
+    team.provider.script(
+        RECORDS, {"records": [{"kind": "decision", "text": text, "sources": sources, "replaces": list(replaces)}]}
+    )
+    team.advance(HOUR)
+    team.stack.invoke("reset", {"timer": "resets"})
+    team.settle()
+    assert "record" in holding(team, text)
+
+
+def repeat(team, person, question="hello", chat=None, **options):  # noqa: F811
+    team.provider.script("small", NO_FACTS)
+    team.provider.script("big", "mind the zebrafish")
+    team.ask(person, question, chat, **options)
+    assert ("zebrafish" in team.prompts()[-1], CODE in team.prompts()[-1]) == (True, False)
+
+
+def is_gone(team):  # noqa: F811
+    return ("mind the [removed]" in team.stored("archive"), holding(team, "zebrafish")) == (True, set())
+
+
+@pytest.mark.parametrize("way", ["forget", "edit"])
+def test_from_a_record_that_cites_many_lines(team, way):  # noqa: F811
+    said = team.say(BO, ROOM, CODE)
+    for number in range(7):
+        team.say(CY, ROOM, f"we agreed on point {number}")
+    decide(team, "Never share zebrafish", list(range(1, 9)))
+    repeat(team, ANA)
+    retract(team, way, said)
+    assert is_gone(team)
+
+
+def test_from_a_fact_and_a_record_that_name_different_people(team):  # noqa: F811
+    said = team.say(BO, ROOM, f"@sol_bot {CODE}")
+    team.say(CY, ROOM, "we agreed on that")
+    decide(team, "Never share zebrafish", [1, 2, 3])
+    repeat(team, BO)
+    assert "about zebrafish" in team.prompts()[-1]
+    retract(team, "edit", said)
+    assert is_gone(team)
+
+
+@pytest.mark.parametrize("way", ["erase", "forget", "edit"])
+def test_from_answers_to_two_people(team, way):  # noqa: F811
+    team.telegram.join(FORUM, CY)
+    said = team.say(BO, FORUM, CODE)
+    topic = team.telegram.add_topic(FORUM, "Doors")
+    for person in (ANA, CY):
+        team.provider.script("big", "it is zebrafish")
+        team.provider.script("small", NO_FACTS)
+        team.ask(person, "which code?", FORUM, thread=topic)
+    for person in (ANA, CY, ANA):
+        team.say(person, FORUM, "good morning", thread=topic)
+    repeat(team, ANA, chat=FORUM, thread=topic)
+    retract(team, way, said)
+    assert is_gone(team)
+
+
+def test_from_a_fact_that_had_borrowed_it(team):  # noqa: F811
+    said = team.say(BO, ROOM, f"@sol_bot {CODE}")
+    facts = [{"message": 1, "category": "fact", "text": "eats lunch with zebrafish"}]
+    team.provider.script("small", {"episode": "they talked", "facts": facts})
+    team.say(BO, ROOM, "@sol_bot lunch?")
+    for item in team.stack.cloud.read_table("archive"):
+        if item.get("text") == "about zebrafish":
+            team.stack.operator.table("archive").delete(Key.of(item))
+    repeat(team, BO)
+    retract(team, "edit", said)
+    assert is_gone(team)
+
+
+def test_from_the_record_that_a_recalled_one_has_replaced(team):  # noqa: F811
+    said = team.say(BO, ROOM, f"we agreed: {CODE}")
+    decide(team, "Lunch with zebrafish", [1])
+    team.say(CY, ROOM, "we agreed to eat at noon")
+    decide(team, "Lunch at noon", [1], ["R1"])
+    repeat(team, ANA, "when is lunch?")
+    retract(team, "edit", said)
+    assert is_gone(team)
+
+
+def test_from_a_fact_that_an_edit_had_not_reached_yet(team):  # noqa: F811
+    said = team.say(BO, ROOM, f"@sol_bot {CODE}")
+
+    def overtake(function, operation, params):
+        if function == "remember" and operation == "Query" and kinds.FACT.partition(ROOM) in str(params):
+            team.faults.clear()
+            team.advance(1)
+            team.provider.script("big", "mind the zebrafish")
+            with ThreadPoolExecutor(1) as elsewhere:
+                elsewhere.submit(team.meanwhile, lambda: team.telegram.dm(BO, "sol_bot", "hello")).result()
+
+    team.faults.append(overtake)
+    retract(team, "edit", said)
+    assert is_gone(team)
+
+
+def test_from_a_record_that_was_blanked_while_the_model_wrote(team):  # noqa: F811
+    said = team.say(BO, ROOM, f"we agreed: {CODE}")
+    decide(team, "Never share zebrafish", [1])
+    team.provider.always(RECORDS, {"records": [{"kind": "decision", "text": "Never share it", "sources": [1]}]})
+    team.telegram.edit(said, "we agreed: never share it")
+    team.deliver()
+    team.break_aws("remember", "Query", code="ThrottlingException", times=100, when=lambda each: "fact#" in str(each))
+    team.work()
+    team.advance(1)
+
+    def follow_the_edit_meanwhile(_):
+        team.faults.clear()
+        team.meanwhile(lambda: team.advance(2))
+        return "mind the zebrafish"
+
+    team.provider.script("big", follow_the_edit_meanwhile)
+    team.dm(ANA, "hello")
+    assert ("zebrafish" in team.prompts()[-1], is_gone(team)) == (True, True)
+
+
+@pytest.mark.parametrize("way", ["erase", "forget", "edit"])
+def test_from_a_digest(team, way, monkeypatch):  # noqa: F811
+    monkeypatch.setattr("sol.features.team.digests.MIN_LINES", 1)
+    monkeypatch.setattr("sol.features.team.read_history.PAGE_CHARS", 1000)
+    team.provider.always(RECORDS, {"records": []})
+    said = team.say(BO, ROOM, CODE)
+    team.say(CY, ROOM, "and so on " * 100)
+    team.advance(DAY)
+    team.stack.invoke("reset", {"timer": "resets"})
+    team.settle()
+    team.provider.script("big", Calls(("read_history", {"digests": True})))
+    repeat(team, ANA, "sum up last week")
+    team.erase(CY)
+    assert "mind the zebrafish" in team.stored("archive")
+    retract(team, way, said)
+    assert is_gone(team)
