@@ -1,10 +1,13 @@
 """Words that are taken back stay gone when the follow-up is interrupted, or other work overtakes it."""
 
+from contextlib import suppress
+
 import pytest
 from botocore.exceptions import ClientError
 
 from sol.domain.clock import MINUTE
-from tests.support.team import ANA, BO, FORUM, ROOM
+from tests.support.files import on_disk
+from tests.support.team import ANA, BO, FORUM, ROOM, Killed
 from tests.test_investigation import research
 from tests.test_retraction import holding, team  # noqa: F401
 
@@ -50,3 +53,27 @@ def test_research_that_ran_while_an_erasure_stalled_in_its_room_keeps_nothing(te
     team.settle()
     assert (team.replies(BO)[-1][:7], holding(team, "zebrafish")) == ("erased:", set())
     assert "finding" in holding(team, "all is well")
+
+
+@pytest.mark.parametrize("write", ["'episode#", "chores#index"])
+def test_the_index_follows_an_extraction_that_dies_after_it_has_replaced_a_fact(team, write):  # noqa: F811
+    def learn(text, replaces):
+        facts = [{"message": 1, "category": "fact", "text": text, "replaces": replaces}]
+        team.provider.always("small", {"episode": "they talked", "facts": facts})
+        team.dm(BO, f"my pet is number {len(replaces)}")
+        team.advance(400)
+        team.settle()
+
+    def die(function, operation, params):
+        if (function, operation) == ("remember", "PutItem") and write in str(params) and not holding(team, "zebrafish"):
+            team.faults.remove(die)
+            raise Killed
+
+    learn("keeps a zebrafish", [])
+    team.faults.append(die)
+    with suppress(Killed):
+        learn("keeps an axolotl", ["F1"])
+    team.advance(400)
+    team.settle()
+    indexed = on_disk(team.folder / "index")
+    assert (team.faults, b"zebrafish" in indexed, b"axolotl" in indexed) == ([], False, True)

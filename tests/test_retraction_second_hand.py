@@ -152,3 +152,13 @@ def test_from_a_digest(team, way, monkeypatch):  # noqa: F811
     assert "mind the zebrafish" in team.stored("archive")
     retract(team, way, said)
     assert is_gone(team)
+
+
+def test_a_fact_keeps_the_wording_of_the_one_that_it_replaces(team):  # noqa: F811
+    for city, replaces in (("Berlin", []), ("Paris", ["F1"])):
+        facts = [{"message": 1, "category": "fact", "text": f"resides in {city}", "replaces": replaces}]
+        team.provider.script("small", {"episode": "they talked", "facts": facts})
+        team.dm(BO, f"my home is {city}")
+        team.advance(5)
+    stored = team.stack.cloud.read_table("archive")
+    assert [item["text"] for item in stored if kinds.FACT.holds(Key.of(item))] == ["resides in Paris"]

@@ -18,6 +18,8 @@ from sol.inbox.inbox import KEEP_UNFINISHED
 KEYS_PER_JOB = 200
 ERASE_LANE = "erase"
 REVISE_LANE = "revise"
+CRASHES_OF_A_RETRACTION = 12
+"""The spare crashes of a job that takes words back. It is long, and to give up is to leave the words."""
 
 
 class Job(BaseModel):
@@ -47,6 +49,8 @@ class ExtractJob(Job):
 
 class ReviseJob(Job):
     """Redo what was drawn from a line that has been edited."""
+
+    spare_crashes = CRASHES_OF_A_RETRACTION
 
     kind: Literal["revise"] = "revise"
     line: Key

@@ -109,7 +109,15 @@ class FactExtractor:
             self._remove_orphans(sources)
             return []
         earlier = self.memories.get((episode := _excerpted(lines[:-1], lines[-1])).key)
-        return [] if earlier and earlier.category != episode.category else list(lines)
+        if not earlier or earlier.category == episode.category:
+            return list(lines)
+        # The attempt that read it may have ended before it could tell the index.
+        starts = (f"{line.speaker.id}#{keys.padded(line.seq)}" for line in _own(lines))
+        facts = (
+            e for of in starts for e in self.memories.newest("fact", Audience.within(earlier.room), earlier.room, of)
+        )
+        self.jobs.index(earlier.room, [earlier.key, *(fact.key for fact in facts)])
+        return []
 
     def _known(self, own: Sequence[Line]) -> list[Memory]:
         return [
@@ -140,6 +148,7 @@ class FactExtractor:
         *asked, answer = lines
         episode = _excerpted(asked, answer)
         facts, outdated = _facts(reflection.facts, _own(lines), known, answer)
+        self.jobs.index(answer.conversation.room, outdated)  # Before too, since a retry would no longer find them.
         self.memories.remove(outdated)
         told = replace(episode, text=one_line(reflection.episode)[:MAX_TEXT] or episode.text, category="turn")
         shown = [Shown.of_memory(each.key, each.text, each.sources, each.people) for each in known]

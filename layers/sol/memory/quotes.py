@@ -9,12 +9,15 @@ from sol.aws import keys, kinds
 from sol.aws.table import ArchiveTable, Item, Key, batched
 from sol.conversation.transcript import PER_SECOND, Line
 from sol.conversation.wording import own_words
+from sol.domain.clock import HOUR
 from sol.jobs.queue import REVISE_LANE, MemoryJobs, ReviseJob
 from sol.memory.store import is_summary
-from sol.memory.words import hashed, hashes_of, words_of
+from sol.memory.words import REMOVED, hashed, hashes_of, words_of
 
 _SOURCES_OF_A_WORD = 5
 _SOURCES_AN_ITEM = 1000
+_FOLLOWED_WITHIN = 3 * HOUR
+"""After an edit, what was drawn from the old words may be read for this long, if an outage holds up its job."""
 
 
 @dataclass(frozen=True)
@@ -142,6 +145,16 @@ def words_gone(quote: Quote, standing: dict[Key, Item]) -> set[str]:
     return set(quote.hashes) - hashes_of(" ".join(item["text"] for item in items))
 
 
+def _was_taken_back(quote: Quote, standing: dict[Key, Item], read_at: float) -> bool:
+    """Whether some of its words have gone with a message, and not only with a fact that a newer one has replaced."""
+    origins = list(filter(kinds.LINE.holds, quote.sources)) or quote.sources
+    items = (standing[key] for key in quote.sources if key in standing)
+    has_changed = any(key not in standing for key in origins) or any(
+        item.get("edited", 0) >= read_at - _FOLLOWED_WITHIN or REMOVED in item.get("text", "") for item in items
+    )
+    return has_changed and bool(words_gone(quote, standing))
+
+
 @dataclass(frozen=True)
 class Quotes:
     """Each item lives in the quoted room, and points at the answer, note or other item that repeats the words."""
@@ -169,7 +182,7 @@ class Quotes:
                 items[keys.quote(room, seq, digest)] = quote_fields(target, some, borrowed=borrowed)
         self.archive.write_many(items)
         standing = self.archive.get_many({key for each in quotes for key in each.sources})
-        for key in {each.sources[0] for each in quotes if words_gone(each, standing)}:
+        for key in {each.sources[0] for each in quotes if _was_taken_back(each, standing, read_at)}:
             self.jobs.add(keys.room_of(key), ReviseJob(line=key, only_quotes=True), lane=REVISE_LANE)
 
     def save_uncited(self, target: Key, text: str, cited: Sequence[Line], others: Sequence[Shown]) -> None:

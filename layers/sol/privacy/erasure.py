@@ -24,7 +24,7 @@ from sol.domain.ids import Conversation
 from sol.inbox.deferred import DeferredReply
 from sol.inbox.erasure import erase_from_inbox
 from sol.inbox.inbox import Inbox
-from sol.jobs.queue import ERASE_LANE, Job, MemoryJobs, SweepJob
+from sol.jobs.queue import CRASHES_OF_A_RETRACTION, ERASE_LANE, Job, MemoryJobs, SweepJob
 from sol.jobs.worker import JobAttempt, kind_of_job
 from sol.memory.quotes import used_by_others
 from sol.memory.words import hashes_of
@@ -55,7 +55,7 @@ class EraseJob(Job):
     """Erase a person."""
 
     must_be_queued = True
-    spare_crashes = 12  # It is long, and never replayed: to give up is to leave the words.
+    spare_crashes = CRASHES_OF_A_RETRACTION
 
     kind: Literal["erase"] = "erase"
     person: int
@@ -141,26 +141,31 @@ class Eraser:
     def _shut_out(self, job: EraseJob) -> None:
         """Stop what still runs in their name, and keep imports from bringing their words back."""
         self.erasures.note_start(job.person, job.asked_at)
-        Tombstones(self.archive).note_person(job.person, job.asked_at)
-        self._erase_owned(job.person)  # A timer without its item removes itself.
+        if not job.conversation:
+            Tombstones(self.archive).note_person(job.person, job.asked_at)
+            self._erase_owned(job.person)  # A timer without its item removes itself.
 
     def _erase_rooms(self, run: _Run) -> bool:
         """Erase their lines, and what was drawn from those, a room at a time. Returns False if time ran out."""
         job = run.job
-        theirs = [each for each in run.conversations if each.key >= job.conversation and run.may_have_lines_in(each)]
+        theirs = filter(run.may_have_lines_in, run.conversations)
         for room, conversations in groupby(theirs, key=lambda conversation: conversation.room):
+            if (past_its_lines := f"{room}:{_AFTER_ALL_CONVERSATIONS}") < job.conversation:
+                continue
             erased: set[Key] = set()
-            run.note_progress(f"{room}:")
-            erase_lines = self._erase_private_lines if room > 0 else self._erase_group_lines
-            if not erase_lines(run, list(conversations), erased):
-                return False
+            if left := [each for each in conversations if each.key >= job.conversation]:
+                run.note_progress(f"{room}:")
+                erase_lines = self._erase_private_lines if room > 0 else self._erase_group_lines
+                if not erase_lines(run, left, erased):
+                    return False
+                run.note_progress(past_its_lines)
             resumed_here = job.conversation.startswith(f"{room}:")
             if self._erase_in_room(run, room, erased) or erased or resumed_here:
-                self._close_room(run, room)
+                self.erasures.note_room(room)  # All work that has read it is now out of date.
         return True
 
     def _erase_stragglers(self, run: _Run) -> None:
-        """Erase their nicknames in others' DMs, and whatever a turn has stored for them meanwhile."""
+        """Erase their nicknames in others' DMs, and what was stored meanwhile for them or from their words."""
         run.note_progress(_AFTER_ALL_CONVERSATIONS)
         if run.job.conversation > _AFTER_ALL_CONVERSATIONS:
             return
@@ -170,6 +175,9 @@ class Eraser:
         self._erase_owned(run.person)
         run.retractor.retract(Retraction(run.person, frozenset(), True, run.person), only=[kinds.UNDO])
         self.erasures.note_room(run.person)
+        erased = self.erasures.recent()
+        for step in run.retractor.steps:
+            step.drop_made_during(run.retractor, erased, erased.began(run.person))
 
     def _end_unfinished_work(self, run: _Run) -> None:
         """End the turns and tasks that may have recalled their words, anywhere, and have the index swept."""
@@ -292,14 +300,6 @@ class Eraser:
         found = run.retractor.retract(Retraction(room, frozenset([*lines, *posted]), removed=True, person=person))
         self.files.delete_all(keys.documents_folder(room, None if room == person else person))
         return any([*(step.erase_in_room(room, person) for step in run.retractor.steps), found])
-
-    def _close_room(self, run: _Run, room: int) -> None:
-        """Put all work that has read the room out of date, and drop what ended while it was only partly erased."""
-        self.erasures.note_room(room)
-        began = self.erasures.recent().began(run.person)
-        for step in run.retractor.steps:
-            if step.drop_made_since(run.retractor, room, began):
-                self.erasures.note_room(room)
 
     def _take_words(self, run: _Run, room: int, said: Said) -> None:
         self.erasures.note_room(room)  # Work that ends from now on keeps nothing.

@@ -18,7 +18,7 @@ from sol.domain.messages import MessageRef
 from sol.inbox.deferred import DeferredReply
 from sol.inbox.erasure import erase_from_ended_turns, erase_from_steps
 from sol.inbox.inbox import Inbox
-from sol.jobs.queue import REVISE_LANE, Job, ReviseJob
+from sol.jobs.queue import CRASHES_OF_A_RETRACTION, REVISE_LANE, Job, ReviseJob
 from sol.jobs.worker import JobAttempt
 from sol.memory.quotes import used_by_others
 from sol.memory.words import hashes_of, holds_any
@@ -34,6 +34,8 @@ FORGOTTEN = "forgotten: that message, my answers to it, and what was drawn from 
 
 class DeleteJob(Job):
     """Remove a message that was deleted from its chat, and what was drawn from it."""
+
+    spare_crashes = CRASHES_OF_A_RETRACTION
 
     kind: Literal["delete"] = "delete"
     conversation: str
@@ -64,11 +66,12 @@ class MessageChanges:
         Tombstones(self.archive).note_items([job.line], removed=False)
         self.retractor.retract(retraction)
         if gone := frozenset(job.gone):
-            self._end_work_with(job.line, gone)
-            said = [(int(job.line.sk) // PER_SECOND, gone)]
+            said_at = int(job.line.sk) // PER_SECOND
             for step in self.retractor.steps:
-                step.take_words(self.retractor, room, said, for_good=False)
+                step.drop_work(room, gone, said_at)
+                step.take_words(self.retractor, room, [(said_at, gone)], for_good=False)
             self.retractor.follow_summaries(room, gone, int(job.line.sk))
+            self._end_failed_turns(job.line, gone)
 
     def find(self, job: DeleteJob) -> DeleteJob:
         """The job with its lines and documents. Store it before `delete`, since a retry could no longer find them."""
@@ -110,26 +113,25 @@ class MessageChanges:
     def _take_from_untraced(self, room: int, lines: list[Line], documents: list[Key]) -> None:
         """Follow a message's words into research and summaries, which do not say what lines they rest on."""
         first = min(lines, key=lambda line: line.seq)
-        self._end_work_with(first.key, hashes_of(first.text))
+        self._end_failed_turns(first.key, words := hashes_of(first.text))
         before = self.transcript.newest_first(first.conversation, upto=first.seq - 1)
         common = used_by_others(islice(before, COMPARED_WITH), first.speaker.id)
         passages = (self.archive.query(kinds.PASSAGE.partition(room), prefix=f"{each.sk}#") for each in documents)
         texts = [(first.sent_at, first.text), *((item["at"], item["text"]) for some in passages for item in some)]
         said = [(at, hashes_of(text) - common) for at, text in texts]
         for step in self.retractor.steps:
+            step.drop_work(room, words, first.seq // PER_SECOND)
             step.take_words(self.retractor, room, said, for_good=True)
         self.retractor.follow_summaries(room, said[0][1], first.seq)
 
-    def _end_work_with(self, line: Key, hashes: Set[str]) -> None:
-        """End the failed turns and the running tasks that hold these words of a line."""
+    def _end_failed_turns(self, line: Key, hashes: Set[str]) -> None:
+        """End the failed turns that hold these words of a line."""
         own, said_at = keys.conversation_of(line), int(line.sk) // PER_SECOND
         erase_from_ended_turns(self.work, own, holds := partial(holds_any, hashes=hashes))
         # A turn elsewhere may have recalled or searched the line, unless that is private to someone else.
         for entry in self.retractor.directory.current(own.room if own.private else None):
             if entry.conversation != own and entry.active_at >= said_at - HOUR:
                 erase_from_steps(self.work, entry.conversation, holds)
-        for step in self.retractor.steps:
-            step.drop_work(keys.room_of(line), hashes, said_at)
 
 
 async def follow_edit(job: ReviseJob, attempt: JobAttempt, changes: MessageChanges) -> None:

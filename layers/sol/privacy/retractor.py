@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from functools import partial
-from itertools import islice
+from itertools import groupby, islice
 
 from boto3.dynamodb.conditions import Attr
 
@@ -77,12 +77,8 @@ class RetractionStep:
         """Remove whatever else names an erased person in a room. Returns whether there was anything."""
         return False
 
-    def drop_made_since(self, by: "Retractor", room: int, mark: float) -> bool:
-        """Remove the texts that name no lines and have read a room since an erasure began, at this mark.
-
-        They may have drawn on what the erasure had not reached yet. Returns whether there were any.
-        """
-        return False
+    def drop_made_during(self, by: "Retractor", erased: RecentErasures, began: float) -> None:
+        """Remove the texts that name no lines, and read a room after an erasure `began` but before it was cleared."""
 
     def erase_work(self, conversation: Conversation, person: int, erased: RecentErasures) -> None:
         """End the unfinished work that is for an erased person, or may have read their words."""
@@ -136,13 +132,15 @@ class Retractor:
         With `for_good`, their source is gone and not only reworded, and so goes a note or a schedule made from it.
         A record goes if it would have no words left.
         """
-        records = self.archive.get_many(filter(kinds.RECORD.holds, targets))
+        stored = self.archive.get_many(key for key in targets if not kinds.APPROVAL.holds(key))
         by_room: dict[tuple[int, bool], dict[Key, Set[str]]] = {}
         for key, hashes in targets.items():
             kind = kinds.kind_of(key)
             assert kind
+            if kind is kinds.LINE and key not in stored:  # Whatever deleted it follows all of its words.
+                continue
             whole = kind in _ALWAYS_WHOLE or (for_good and kind not in _NEVER_WHOLE)
-            whole = whole or (key in records and _loses_all_words(records[key], hashes))
+            whole = whole or (kind is kinds.RECORD and key in stored and _loses_all_words(stored[key], hashes))
             by_room.setdefault((keys.room_of(key), whole), {})[key] = hashes
         for (room, whole), some in by_room.items():
             Tombstones(self.archive).note_items([key for key in some if not kinds.APPROVAL.holds(key)], removed=whole)
@@ -150,8 +148,10 @@ class Retractor:
                 for step in self.steps:
                     step.deleting_items(self, list(some))
                 self._delete(some)
-            for key, item in () if whole else self.archive.get_many(some).items():
-                self._redact(item, some[key])
+            else:
+                self.drop_news(room, [stored[key]["text"] for key in some if kinds.LINE.holds(key)])
+                for key, hashes in some.items():
+                    self._redact(stored.get(key), hashes)
             self.index(room, list(some))
             self.retract(Retraction(room, frozenset(some), whole, hashes=frozenset().union(*some.values())))
             if self.erasing:
@@ -217,9 +217,10 @@ class Retractor:
         work.write_many(deletes=[Key.of(part) for start in starts for part in work.query(start.pk, prefix=start.sk)])
 
     def _follow_quotes(self, retraction: Retraction, items: list[Item]) -> None:
-        """A few are finished at a time, so that a retry after a crash has less to do."""
-        for some in batched(items, _QUOTES_AT_ONCE):
-            self._follow_some_quotes(retraction, some)
+        """A few of one room's targets are finished at a time, so that a retry after a crash has less to do."""
+        for _, in_room in groupby(sorted(items, key=_room_of_target), key=_room_of_target):
+            for some in batched(in_room, _QUOTES_AT_ONCE):
+                self._follow_some_quotes(retraction, some)
 
     def _follow_some_quotes(self, retraction: Retraction, items: list[Item]) -> None:
         going = retraction.changed if retraction.removed else frozenset()
@@ -257,9 +258,10 @@ class Retractor:
             fields: Item = {name: reword(item[name], hashes) for name in _WORDED_FIELDS if name in item}
             unchanged = Attr(name := next(iter(fields))).eq(item[name])
             fields |= {"deeds": [without(each, hashes) for each in item["deeds"]]} if "deeds" in item else {}
+            if all(item[name] == value for name, value in fields.items()):
+                return
             if kinds.LINE.holds(key):
-                self.drop_news(room := keys.room_of(key), [item["text"]])
-                self.channels.of(room).reword_copies(item["chat"], partial(without, hashes=hashes))
+                self.channels.of(keys.room_of(key)).reword_copies(item["chat"], partial(without, hashes=hashes))
             with suppress(ConditionFailed):
                 self.archive.update(key, fields, when=unchanged)
                 return
@@ -274,6 +276,10 @@ class Retractor:
             by_table.setdefault(kind.table, set()).update(doomed)
         for table, some in by_table.items():
             self.tables[table].write_many(deletes=some)
+
+
+def _room_of_target(quote: Item) -> int:
+    return keys.room_of(Key(*quote["target"]))
 
 
 def _loses_all_words(record: Item, hashes: Set[str]) -> bool:

@@ -26,11 +26,15 @@ class ResearchSweep(RetractionStep):
     directory: Directory
     tasks: TaskStore
 
-    def _findings_on(self, room: int) -> list[Finding]:
-        """The findings, in any room, of agents that could read this one."""
+    def _findings(self) -> list[Finding]:
         rooms = {entry.conversation.room for entry in self.directory.entries()}
-        items = (item for each in rooms for item in self.archive.query(kinds.FINDING.partition(each)))
-        return [finding for finding in map(Finding.of, items) if room in finding.rooms]
+        return [Finding.of(item) for each in rooms for item in self.archive.query(kinds.FINDING.partition(each))]
+
+    def _findings_on(self, room: int) -> list[Finding]:
+        """The findings, in any room, of agents that could read this one. Only its own can read a private room."""
+        if room > 0:
+            return list(map(Finding.of, self.archive.query(kinds.FINDING.partition(room))))
+        return [finding for finding in self._findings() if room in finding.rooms]
 
     def take_words(self, by: Retractor, room: int, said: Said, *, for_good: bool) -> None:
         """Take words out of the findings that were made after them.
@@ -55,18 +59,17 @@ class ResearchSweep(RetractionStep):
 
     def drop_work(self, room: int, hashes: Set[str], said_at: float) -> None:
         """End the unfinished tasks that have read these words. Their askers are told."""
-        places = (
-            e for e in self.directory.current() if e.conversation.room == room or not 0 < e.active_at < said_at - HOUR
-        )
+        entries = self.directory.current(room if room > 0 else None)
+        places = (each for each in entries if each.conversation.room == room or not 0 < each.active_at < said_at - HOUR)
         for task in (task for entry in places for task in self.tasks.of(entry.conversation)):
             if room in (task.place.room, *task.rooms) and any(holds_any(e, hashes) for e in self.tasks.texts(task)):
                 self.tasks.cancel(task, "cancelled" if task.ending == "cancelled" else "out of date")
 
-    def drop_made_since(self, by: Retractor, room: int, mark: float) -> bool:
-        recent = [finding for finding in self._findings_on(room) if finding.read_at >= mark]
-        for finding in recent:
-            self._remove(finding, by)
-        return bool(recent)
+    def drop_made_during(self, by: Retractor, erased: RecentErasures, began: float) -> None:
+        for finding in self._findings():
+            if finding.read_at >= began and erased.touched(finding.rooms, finding.read_at):
+                self._remove(finding, by)
+                by.erasures.note_room(keys.room_of(finding.key))
 
     def erase_work(self, conversation: Conversation, person: int, erased: RecentErasures) -> None:
         for task in self.tasks.of(conversation):
