@@ -67,14 +67,15 @@ class SpendAccount:
     def settle(self, work: Table, reservation: Reservation, amount: int, now: float) -> None:
         """Replace the reserved amount with the real one. A repeat of the request changes nothing."""
         if not self.limits:
-            self._add(work, reservation.name, amount, now)
+            self.add(work, reservation.name, amount, now)
             return
         change = dict.fromkeys((COUNTER, *self.uncapped), amount - reservation.amount)
         mark = _OPEN + reservation.name
         with suppress(ConditionFailed):
             work.update(self.key, {mark: None}, add=change, when=Attr(mark).exists())
 
-    def _add(self, work: Table, call: str, amount: int, now: float) -> None:
+    def add(self, work: Table, call: str, amount: int, now: float) -> None:
+        """Count an amount that was not reserved. A repeat of the request changes nothing."""
         is_new = Attr("last_call").not_exists() | Attr("last_call").ne(call)
         if amount:
             with suppress(ConditionFailed):

@@ -53,6 +53,10 @@ class BudgetGuard:
         """Await this before an invocation ends, because Lambda freezes whatever is still running."""
         if self._settling:
             await asyncio.wait(self._settling, timeout=_SETTLE_SECONDS)
+        try:
+            self._ledger.write_small_change()
+        except StorageError as error:
+            logger.warning("small change is missing from a person's spend", error=describe(error))
 
     def _settle(self, reservation: Reservation, amount: int) -> None:
         try:

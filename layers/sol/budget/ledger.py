@@ -5,6 +5,7 @@ over several items.
 """
 
 import random
+import threading
 import uuid
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -28,6 +29,8 @@ _ROLE = f"{COUNTER}:role:"
 STRIPES = 16
 STRIPE = 100 * MICROS
 """The cap is dealt round in these, so that raising it takes nothing from a stripe that has spent its share."""
+SMALL_CHANGE = 100
+"""A smaller amount, such as a question's embedding, is not worth a write of its own to an account without a cap."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,8 @@ class Ledger:
         self._budget = settings.budget
         self._zone = ZoneInfo(settings.timezone)
         self._clock = clock
+        self._small_change: dict[Key, int] = {}
+        self._counting = threading.Lock()
 
     @property
     def terms(self) -> str:
@@ -76,9 +81,19 @@ class Ledger:
     def settle(self, reservation: Reservation, amount: int) -> None:
         """Replace the reserved amount with the real one, on the day on which it was reserved."""
         now = self._clock()
-        writes = [partial(account.settle, self._work, reservation, amount, now) for account in reservation.accounts]
+        writes = [
+            partial(each.settle, self._work, reservation, amount if each.limits else self._due(each.key, amount), now)
+            for each in reservation.accounts
+        ]
         for write in in_parallel(writes):
             write.result()
+
+    def write_small_change(self) -> None:
+        """Write what no larger amount has taken along."""
+        with self._counting:
+            left, self._small_change = self._small_change, {}
+        for key, amount in left.items():
+            SpendAccount(key, {}).add(self._work, uuid.uuid4().hex[:16], amount, self._clock())
 
     def today(self) -> Spend:
         counters: Counter[str] = Counter()
@@ -87,6 +102,15 @@ class Ledger:
         people = list(self._work.query(self._key("people").pk))
         by_role = {name.removeprefix(_ROLE): n for name, n in counters.items() if name.startswith(_ROLE) and n}
         return Spend(counters[COUNTER], by_role, {item["sk"]: item[COUNTER] for item in people if item.get(COUNTER)})
+
+    def _due(self, account: Key, amount: int) -> int:
+        """What to add to an account without a cap now. Small change waits for its next write."""
+        with self._counting:
+            amount += self._small_change.pop(account, 0)
+            if amount >= SMALL_CHANGE:
+                return amount
+            self._small_change[account] = amount
+        return 0
 
     def _take_one(self, choices: Sequence[SpendAccount], reservation: Reservation) -> SpendAccount:
         refusals: list[Exception] = []

@@ -60,15 +60,18 @@ class InboxEntry:
 
 def pending_items(work: Table, ref: InboxRef) -> list[Item]:
     """The entry that `ref` points at and the pending ones behind it. Empty if that entry is finished."""
-    source = ref.entry.rpartition("#")[0] + "#"
-    behind = work.query(ref.key.pk, prefix=source, start=ref.entry, page=MAX_BATCH)
-    found = {item["sk"]: item for item in islice(behind, MAX_BATCH)}
+    found = {item["sk"]: item for item in _items_from(work, ref, ref.entry)}
     if found.get(ref.entry, {}).get("state") != PENDING:
         return []
     # An entry that was stored late, in the middle of a full batch, must not push out one that has been begun.
     pushed_out = [replace(ref, entry=each).key for each in found[ref.entry].get("burst", ()) if each not in found]
     found |= {key.sk: item for key, item in work.get_many(pushed_out).items()}
     return [item for _, item in sorted(found.items()) if item["state"] == PENDING]
+
+
+def pending_behind(work: Table, ref: InboxRef) -> list[InboxEntry]:
+    """The pending entries behind the one that `ref` points at."""
+    return readable_entries(item for item in _items_from(work, ref, f"{ref.entry} ") if item["state"] == PENDING)
 
 
 def readable_entries(items: Iterable[Item]) -> list[InboxEntry]:
@@ -97,6 +100,11 @@ def continues(entry: InboxEntry, previous: InboxEntry) -> bool:
     at_once = entry.received - previous.received <= CONTINUATION_SECONDS and message.sent_at - before.sent_at <= 2
     is_new = not message.edited_at and (message.attachment is not None or message.text != before.text)
     return at_once and is_new and not message.mentions
+
+
+def _items_from(work: Table, ref: InboxRef, start: str) -> Iterable[Item]:
+    source = ref.entry.rpartition("#")[0] + "#"
+    return islice(work.query(ref.key.pk, prefix=source, start=start, page=MAX_BATCH), MAX_BATCH)
 
 
 def _can_share_a_turn(entry: InboxEntry) -> bool:

@@ -15,7 +15,15 @@ from sol.conversation.erasures import Moment
 from sol.domain.clock import Clock
 from sol.domain.events import Event
 from sol.domain.messages import IncomingMessage, Speaker
-from sol.inbox.batch import MAX_BATCH, InboxEntry, choose_batch, continues, pending_items, readable_entries
+from sol.inbox.batch import (
+    MAX_BATCH,
+    InboxEntry,
+    choose_batch,
+    continues,
+    pending_behind,
+    pending_items,
+    readable_entries,
+)
 from sol.inbox.inbox import DONE, FAILED, KEEP_DONE, KEEP_UNFINISHED, PENDING, InboxRef
 from sol.inbox.lease import Lease
 from sol.inbox.steps import ASIDE, StepLog, is_underway
@@ -127,9 +135,9 @@ class Claim:
         if self.attempts > 1 or not (known := sent(self.entries)):
             return None
         ours, last = {entry.id for entry in self.entries}, known[-1]
-        pending = readable_entries(pending_items(self._work, self.ref))
+        pending = [self.entries[0], *pending_behind(self._work, self.ref)]
         released = [replace(entry, attempts=0) if entry.id in ours else entry for entry in pending]
-        for entry in sent(choose_batch(released, resuming=False) if released else ()):
+        for entry in sent(choose_batch(released, resuming=False)):
             if entry.id > last.id and continues(entry, last):
                 last = entry
         return None if last is known[-1] else last

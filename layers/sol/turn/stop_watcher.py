@@ -51,19 +51,20 @@ class StopWatcher:
         task = asyncio.create_task(work)
         notices: list[asyncio.Task[None]] = []
         try:
-            while True:
+            while not task.done():
                 with suppress(StorageError):
                     if await asyncio.to_thread(self.stops.applies, conversation, me, claim.received, subjects):
                         turn.steps.put(STOPPED, True)
                         self.stops.mark_obeyed(conversation, subjects)
                         return None
                 if await finishes_within(task, POLL_SECONDS, self.clock):
-                    return task.result()
+                    break
                 if asked:
                     await check_question_is_whole(turn, about, self.clock)
                 with suppress(StorageError):
                     if turn.channel.can_delete and not notices and (waiting := await self._first_waiting(turn)):
                         notices.append(asyncio.create_task(_say_queued(turn, waiting)))
+            return task.result()
         finally:
             await cancel_all([task])
             await asyncio.gather(*notices, return_exceptions=True)
