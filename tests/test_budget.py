@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 
 from sol.budget.errors import BudgetBusy, CapReached
+from sol.budget.guard import BudgetGuard
 from sol.budget.ledger import Ledger
 from sol.budget.payer import Payer, charged_to, current_payer
 from sol.config.settings import Settings
@@ -158,6 +159,15 @@ def test_a_call_that_a_persons_cap_refuses_takes_nothing_from_the_day(books):
     books.budget = {"person_usd": 0.0003}
     assert [books.spend(200, person=ANA) for _ in range(2)] == [None, "person"]
     assert (books.spent, books.ledger.today().by_person) == (200, {str(ANA): 200})
+
+
+def test_a_persons_small_change_shares_a_write_and_none_is_lost(books):
+    ledger = books.ledger
+    for amount, counted in ((3, 0), (500, 503), (4, 503)):
+        ledger.settle(ledger.reserve(Payer(person=ANA), "chat", amount, 60), amount)
+        assert ledger.today().by_person.get(str(ANA), 0) == counted
+    asyncio.run(BudgetGuard(ledger).wait_until_settled())
+    assert (books.spent, ledger.today().by_person) == (507, {str(ANA): 507})
 
 
 def test_each_cap_stops_only_its_own(books):

@@ -1,5 +1,6 @@
 """Remarks share a call of the judge's, and bare questions one for facts. Whatever waits is still dealt with."""
 
+import json
 import re
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from benchmarks.speed.model_calls import play, the_day
 from sol.conversation.courtesies import is_courtesy
 from sol.domain.clock import HOUR
-from sol.memory.waiting import EXCHANGES_A_CALL, STILL_READING, only_asks
+from sol.memory.waiting import EXCHANGES_A_CALL, STILL_READING, ReflectJob, only_asks
 from sol_cli.evaluation.day import A_DAY, MESSAGES
 from tests.support.team import ANA, BO, CY, NOTHING_NEW, ROOM
 from tests.test_records import pause
@@ -118,6 +119,30 @@ def test_questions_are_read_together_and_a_statement_at_once(team):
         False,
         False,
     )
+
+
+def test_a_question_that_comes_while_the_list_is_being_read_waits_for_the_next_reading(team):
+    def ask_meanwhile(body):
+        team.meanwhile(lambda: team.chat.say(BO, ROOM, "@sol_bot as a cellist, what to play?"))
+        return reader(body)
+
+    team.provider.script("small", ask_meanwhile)
+    team.ask(ANA, "as a diver, where to go?", ROOM)
+    pause(team, HOUR)
+    pause(team, HOUR)
+    assert [("diver" in each, "cellist" in each) for each in team.prompts("small")] == [(True, False), (False, True)]
+    assert "exchanges#" not in team.stored("archive")
+
+
+def test_exchanges_that_are_listed_in_the_job_itself_are_read_with_those_added_since(team):
+    team.dm(ANA, "as a diver, where to go?")
+    archive, key = team.stack.operator.table("archive"), ReflectJob(room=ANA, name="sol").key
+    entry = archive.get(key)
+    job = ReflectJob.of(entry).model_dump() | {"due": entry["at"]}
+    archive.put(key, {"job": json.dumps(job), "lane": "reflect", "at": entry["at"], "revision": 1})
+    team.dm(ANA, "as a cellist, what to play?")
+    pause(team, HOUR)
+    assert [("diver" in each, "cellist" in each) for each in team.prompts("small")] == [(True, True)]
 
 
 @pytest.mark.long

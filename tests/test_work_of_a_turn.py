@@ -13,16 +13,20 @@ from tests.support.team import ANA, BO, ROOM
 
 
 @pytest.mark.long
-def test_a_dm_that_recalls_from_an_archive_reads_and_calls_little():
+def test_a_dm_that_recalls_from_an_archive_reads_and_calls_little(monkeypatch):
+    for pause in ("stop_watcher.POLL_SECONDS", "progress.LOOK_SECONDS", "progress.TYPING_SECONDS"):
+        monkeypatch.setattr(f"sol.turn.{pause}", 60)  # A slow machine must add no polling.
     with office(s3=False) as place:
         wanted = max(place.archive(300), key=lambda line: len(line.text)).text
         place.ask(ANA, private=True)
+        for_a_bare_question, _ = work_of_dms(place, messages=1)
         place.chatter.question = lambda: f"who said {wanted}?"
         calls, items = work_of_dms(place, messages=1)
         assert f": {wanted}\n" in place.team.prompts("gpt-6-sol")[-1]
     assert items <= 200
-    assert calls["webhook"] + calls["turn"] <= 75
-    assert calls["remember"] <= 35
+    assert for_a_bare_question.total() <= 60
+    assert calls["webhook"] + calls["turn"] <= 52
+    assert calls["remember"] <= 31
 
 
 @pytest.mark.long

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import operator
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -233,4 +234,4 @@ def _probes(query: Query, question: ParsedQuery, vector: Vector | None) -> Mappi
 
 
 def _cosine(one: Vector, other: Vector) -> float:
-    return sum(a * b for a, b in zip(one.values, other.values, strict=False))
+    return float(sum(map(operator.mul, one.values, other.values)))

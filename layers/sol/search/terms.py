@@ -57,6 +57,8 @@ def is_identifier(term: str) -> bool:
 
 
 def _folded(text: str) -> str:
+    if text.isascii():
+        return text.lower()
     apart = unicodedata.normalize("NFKD", text).casefold().translate(_STROKES)
     return unicodedata.normalize("NFC", _OPTIONAL_MARKS.sub("", apart))
 
@@ -65,7 +67,9 @@ def _terms(text: str) -> Iterator[str]:
     # A stemmer is not thread-safe, and costs next to nothing to make.
     stemmers = {script: Stemmer(language, 0) for script, language in _STEMMERS.items()}
     for token in _TOKEN.finditer(text):
-        if token["unspaced"]:
+        if (word := token[0]).isascii() and word.isalpha():  # Most are, and need none of the steps below.
+            yield stemmers["LATIN"].stemWord(_IRREGULAR.get(word, word)) or word
+        elif token["unspaced"]:
             characters = regex.findall(r"\X", token[0])
             yield from characters
             yield from map("".join, pairwise(characters))

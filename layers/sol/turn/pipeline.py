@@ -45,6 +45,6 @@ async def run_turn(pipeline: Pipeline, turn: Turn, trigger: Trigger) -> Outcome:
         outcome = await pipeline.generator.generate(turn, decision, early_context)
         # 4. Send the reply, reaction or notice. A reply is added to the transcript too.
         arrived = await pipeline.deliverer.deliver(turn, decision, outcome)
-        # 5. Store the reasons, for /why.
+        # 5. Note the reasons, for /why. They are stored as the claim finishes.
         pipeline.traces.save(turn, decision, outcome, arrived=arrived)
     return outcome
