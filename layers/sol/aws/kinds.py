@@ -97,6 +97,7 @@ AUTHOR_MARK = _archive("authors", backed_up=False)
 DIRECTORY = _archive("conversations")
 FILED_THREAD = _archive("filed")
 HEAD = _archive("head", Erasure.WITH_LINES, DrawnFrom.EARLIER_LINES)
+QUOTE = _archive("quote", Erasure.BY_PEOPLE, DrawnFrom.CITED_LINES, seq_field=0)
 NOTE = _archive("note", Erasure.BY_PEOPLE, DrawnFrom.A_PROMPT, undoable=True)
 FACT = _archive("fact", Erasure.BY_PEOPLE, DrawnFrom.CITED_LINES, indexed=True, undoable=True)
 EPISODE = _archive(
@@ -108,8 +109,6 @@ EPISODE = _archive(
     seq_field=1,
 )
 RECORD = _archive("record", Erasure.BY_PEOPLE, DrawnFrom.CITED_LINES | DrawnFrom.A_PROMPT, indexed=True, undoable=True)
-# A quoted word stays while a fact, an episode or a record holds it, so quotes are followed after those.
-QUOTE = _archive("quote", Erasure.BY_PEOPLE, DrawnFrom.CITED_LINES, seq_field=0)
 RECORD_LOOKUP = _archive("record-lookup", Erasure.BY_OWNER, backed_up=False)
 DIGEST = _archive("digest", Erasure.BY_PEOPLE, DrawnFrom.A_DAY)
 FINDING = _archive("finding", Erasure.BY_PEOPLE, DrawnFrom.WHOLE_ROOMS, indexed=True)

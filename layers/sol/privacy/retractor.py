@@ -108,7 +108,7 @@ class Retractor:
         handlers: dict[StoredKind, KindHandler] = {kind: h for step in self.steps for kind, h in step.handlers.items()}
         handlers |= {kinds.QUOTE: Retractor._follow_quotes, kinds.UNDO: Retractor._drop_undo}
         found, days = False, retraction.days(self.zone)
-        for kind in only or wanted:
+        for kind in sorted(only or wanted, key=_place_in_order):
             items = [item for item in self._candidates(kind, retraction) if retraction.reaches(kind, item, days)]
             if items:
                 handlers.get(kind, Retractor.remove)(self, retraction, items)
@@ -276,6 +276,14 @@ class Retractor:
             by_table.setdefault(kind.table, set()).update(doomed)
         for table, some in by_table.items():
             self.tables[table].write_many(deletes=some)
+
+
+def _place_in_order(kind: StoredKind) -> tuple[bool, bool]:
+    """Quotes follow what is drawn from lines, since a word stays while any of its sources holds it.
+
+    Documents go last, since a retry needs their keys to find their quotes.
+    """
+    return DrawnFrom.AN_ATTACHMENT in kind.drawn_from, kind is kinds.QUOTE
 
 
 def _room_of_target(quote: Item) -> int:
