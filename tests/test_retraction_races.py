@@ -1,13 +1,14 @@
 """Words that are taken back stay gone when the follow-up is interrupted, or other work overtakes it."""
 
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import pytest
 from botocore.exceptions import ClientError
 
-from sol.domain.clock import MINUTE
+from sol.domain.clock import DAY, MINUTE
 from tests.support.files import on_disk
-from tests.support.team import ANA, BO, FORUM, ROOM, Killed
+from tests.support.provider import RECORDS, Calls
+from tests.support.team import ANA, BO, CY, FORUM, ROOM, Killed
 from tests.test_investigation import research
 from tests.test_retraction import holding, team  # noqa: F401
 
@@ -25,12 +26,12 @@ def test_an_edit_that_fails_just_after_its_new_words_were_stored_is_still_follow
     assert ("noted [removed]" in team.stored("archive"), holding(team, "zebrafish")) == (True, set())
 
 
-def test_research_that_ran_while_an_erasure_stalled_in_its_room_keeps_nothing(team, monkeypatch):  # noqa: F811
-    team.say(BO, ROOM, "@sol_bot my code is zebrafish")
-    stalled = True
+@contextmanager
+def stalled(team, monkeypatch, at):  # noqa: F811
+    """Memory jobs get no further than the partition that the list `at` names, while turns go on."""
 
-    def stall_after_the_lines(function, operation, params):
-        if stalled and function == "remember" and f"'document#{ROOM}" in str(params):
+    def stall(function, operation, params):
+        if function == "remember" and f"'{at[0]}" in str(params):
             raise ClientError({"Error": {"Code": "ThrottlingException"}}, operation)
 
     def work_for_a_while():
@@ -39,20 +40,65 @@ def test_research_that_ran_while_an_erasure_stalled_in_its_room_keeps_nothing(te
             team.work()
             team.advance(1)
 
-    team.dm(BO, "/erase")
-    team.faults.append(stall_after_the_lines)
+    team.faults.append(stall)
     with monkeypatch.context() as patch:
         patch.setattr(team, "settle", work_for_a_while)
+        yield
+    team.faults.remove(stall)
+    team.advance(30 * MINUTE)
+    team.settle()
+
+
+def test_research_that_ran_while_an_erasure_stalled_in_its_room_keeps_nothing(team, monkeypatch):  # noqa: F811
+    team.say(BO, ROOM, "@sol_bot my code is zebrafish")
+    team.dm(BO, "/erase")
+    with stalled(team, monkeypatch, [f"document#{ROOM}"]):
         team.dm(BO, "/erase confirm")
         assert holding(team, "zebrafish") & {"line", "episode"} == {"episode"}
         research(team, ANA, "read the chat", ROOM, "an episode says zebrafish")
         research(team, ANA, "read the forum", FORUM, "all is well")
-    assert "finding" in holding(team, "zebrafish")
-    stalled = False
-    team.advance(30 * MINUTE)
-    team.settle()
+        assert "finding" in holding(team, "zebrafish")
     assert (team.replies(BO)[-1][:7], holding(team, "zebrafish")) == ("erased:", set())
     assert "finding" in holding(team, "all is well")
+
+
+def test_nor_does_research_that_read_such_a_finding_once_the_room_was_clear(team, monkeypatch):  # noqa: F811
+    team.say(BO, ROOM, "@sol_bot my code is zebrafish")
+    team.dm(BO, "hello")
+    team.dm(BO, "/erase")
+    with stalled(team, monkeypatch, at := [f"document#{ROOM}"]):
+        team.dm(BO, "/erase confirm")
+        research(team, ANA, "read the chat", None, "an episode says zebrafish")
+        at[0] = f"document#{BO}"
+        team.advance(2 * MINUTE)
+        team.settle()
+        assert "episode" not in holding(team, "about zebrafish")
+        research(team, ANA, "look again", None, "a finding says zebrafish")
+        assert "finding" in holding(team, "a finding says zebrafish")
+    assert (team.replies(BO)[-1][:7], holding(team, "zebrafish")) == ("erased:", set())
+
+
+@pytest.mark.parametrize("way", ["erase", "forget"])
+def test_a_digest_that_is_asked_for_after_its_line_has_gone_leaves_no_word(team, monkeypatch, way):  # noqa: F811
+    def sum_up(body):
+        return "mind the zebrafish" if "zebrafish" in str(body) else "nothing much"
+
+    monkeypatch.setattr("sol.features.team.digests.MIN_LINES", 1)
+    monkeypatch.setattr("sol.features.team.read_history.PAGE_CHARS", 1000)
+    team.provider.always(RECORDS, {"records": []})
+    said = team.say(BO, ROOM, "the code is zebrafish")
+    team.say(CY, ROOM, "and so on " * 100)
+    team.advance(DAY)
+    team.stack.invoke("reset", {"timer": "resets"})
+    team.settle()
+    assert "digest" in holding(team, "zebrafish")
+    team.dm(BO, "/erase")
+    with stalled(team, monkeypatch, [f"fact#{ROOM}"]):
+        team.dm(BO, "/erase confirm") if way == "erase" else team.say(BO, ROOM, "/forget", reply_to=said)
+        assert "line" not in holding(team, "zebrafish")
+        team.provider.script("big", Calls(("read_history", {"digests": True})), sum_up)
+        team.ask(ANA, "sum up last week")
+    assert holding(team, "zebrafish") == set()
 
 
 @pytest.mark.parametrize("write", ["'episode#", "chores#index"])

@@ -154,11 +154,41 @@ def test_from_a_digest(team, way, monkeypatch):  # noqa: F811
     assert is_gone(team)
 
 
-def test_a_fact_keeps_the_wording_of_the_one_that_it_replaces(team):  # noqa: F811
-    for city, replaces in (("Berlin", []), ("Paris", ["F1"])):
-        facts = [{"message": 1, "category": "fact", "text": f"resides in {city}", "replaces": replaces}]
-        team.provider.script("small", {"episode": "they talked", "facts": facts})
-        team.dm(BO, f"my home is {city}")
-        team.advance(5)
-    stored = team.stack.cloud.read_table("archive")
-    assert [item["text"] for item in stored if kinds.FACT.holds(Key.of(item))] == ["resides in Paris"]
+def texts(team, kind):  # noqa: F811
+    return [item["text"] for item in team.stack.cloud.read_table("archive") if kind.holds(Key.of(item))]
+
+
+def learn(team, text, replaces=(), episode="they talked"):  # noqa: F811
+    facts = [{"message": 1, "category": "fact", "text": text, "replaces": list(replaces)}]
+    team.provider.always("small", {"episode": episode, "facts": facts})
+
+
+def test_a_fact_keeps_the_wording_of_the_one_that_it_replaces_but_not_its_words(team):  # noqa: F811
+    learn(team, "resides in Berlin")
+    said = team.dm(BO, "my hmoe is Berlin")
+    team.chat.edit(said, "my home is Berlin")
+    team.settle()
+    learn(team, "resides in Paris", ["F1"], episode="Bo left Berlin")
+    team.dm(BO, "my home is Paris")
+    assert texts(team, kinds.FACT) == ["resides in Paris"]
+    team.advance(5)
+    team.provider.always("small", NO_FACTS)
+    team.chat.edit(said, "my home is private")
+    team.settle()
+    assert ("Bo left [removed]" in texts(team, kinds.EPISODE), holding(team, "Berlin")) == (True, set())
+
+
+@pytest.mark.parametrize("way", ["erase", "forget"])
+def test_a_word_stays_while_someone_elses_fact_in_another_room_holds_it(team, way):  # noqa: F811
+    learn(team, "lives in Lisbon")
+    team.dm(ANA, "I live in Lisbon")
+    team.provider.always("small", NO_FACTS)
+    team.command(ANA, "/new")
+    said = team.say(BO, ROOM, "we agreed: the offsite is in Lisbon")
+    decide(team, "Offsite in Lisbon", [1])
+    team.provider.script("big", Calls(("remember", {"text": "her home: Lisbon"})), "your home is Lisbon")
+    team.dm(ANA, "remember my home")
+    shown = [each in team.prompts()[-1] for each in ("lives in Lisbon", "Offsite in Lisbon", "I live in Lisbon")]
+    assert shown == [True, True, False]
+    retract(team, way, said)
+    assert (texts(team, kinds.NOTE), team.transcript(ANA)[-1].text) == (["her home: Lisbon"], "your home is Lisbon")

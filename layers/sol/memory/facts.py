@@ -93,11 +93,14 @@ class FactExtractor:
             known = self._known(own)
             found = await self._ask_of_several(own, known, [lines[-1] for lines in turns], deadline)
             told = {each.message: each.text for each in found.episodes}
+            replaced: list[Key] = []
             for number, lines in enumerate(turns, 1):
                 if number in told:
                     facts = [each.model_copy(update={"message": 1}) for each in found.facts if each.message == number]
                     others = [line for each in turns if each is not lines for line in each]
-                    self._store(lines, Reflection(episode=told[number], facts=facts), known, others)
+                    replaced += self._store(
+                        lines, Reflection(episode=told[number], facts=facts), known, others, replaced
+                    )
             left_out = (each for number, each in enumerate(turns, 1) if number not in told)
             turns = [lines for each in left_out if (lines := self._unread([line.key for line in each]))]
         for lines in turns:
@@ -142,16 +145,27 @@ class FactExtractor:
             self._keep(room, sources, [_excerpted(asked, answer)])
 
     def _store(
-        self, lines: Sequence[Line], reflection: Reflection, known: Sequence[Memory], others: Sequence[Line] = ()
-    ) -> None:
-        """`others` are the lines of other turns that the model was shown too."""
+        self,
+        lines: Sequence[Line],
+        reflection: Reflection,
+        known: Sequence[Memory],
+        others: Sequence[Line] = (),
+        replaced: Sequence[Key] = (),
+    ) -> list[Key]:
+        """Returns the keys of the facts that are now out of date.
+
+        `others` are the lines of other turns that the model was shown too, and `replaced` what those made out of date.
+        """
         *asked, answer = lines
         episode = _excerpted(asked, answer)
         facts, outdated = _facts(reflection.facts, _own(lines), known, answer)
         self.jobs.index(answer.conversation.room, outdated)  # Before too, since a retry would no longer find them.
         self.memories.remove(outdated)
         told = replace(episode, text=one_line(reflection.episode)[:MAX_TEXT] or episode.text, category="turn")
-        shown = [Shown.of_memory(each.key, each.text, each.sources, each.people) for each in known]
+        # A fact that has gone could no longer vouch for its own wording, so only its lines count.
+        gone = [each for each in known if each.key in (*outdated, *replaced)]
+        shown = [Shown.of_memory(each.key, each.text, each.sources, each.people) for each in known if each not in gone]
+        shown += self.quotes.shown([source for each in gone for source in each.sources])
         shown += (each for line in others for each in Shown.of_line(line))
 
         def note_quotes() -> None:
@@ -162,6 +176,7 @@ class FactExtractor:
         note_quotes()
         self._keep(answer.conversation.room, episode.sources, [*facts, told], outdated)
         note_quotes()
+        return outdated
 
     def _keep(self, room: int, sources: Sequence[Key], memories: list[Memory], gone: Sequence[Key] = ()) -> None:
         for memory in memories:

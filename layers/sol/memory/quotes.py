@@ -69,7 +69,7 @@ class Shown:
 
 @dataclass(frozen=True)
 class Quote:
-    """Words that came from the same items of one room."""
+    """Words that came from the same items. It is kept in the first one's room, and each other room has its own."""
 
     sources: tuple[Key, ...]
     people: tuple[int, ...]
@@ -113,8 +113,8 @@ def trace(words: set[str], question: Sequence[Shown], others: Sequence[Shown]) -
                 continue
             sources = _latest_sources(some)
             for room in set(map(keys.room_of, sources)):
-                in_room = tuple(key for key in sources if keys.room_of(key) == room)
-                grouped.setdefault((in_room, tuple(sorted(common))), set()).add(word)
+                own_first = tuple(sorted(sources, key=lambda key: keys.room_of(key) != room))
+                grouped.setdefault((own_first, tuple(sorted(common))), set()).add(word)
     return [Quote(sources, people, tuple(sorted(hashed(some)))) for (sources, people), some in sorted(grouped.items())]
 
 

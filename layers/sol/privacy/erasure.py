@@ -175,9 +175,9 @@ class Eraser:
         self._erase_owned(run.person)
         run.retractor.retract(Retraction(run.person, frozenset(), True, run.person), only=[kinds.UNDO])
         self.erasures.note_room(run.person)
-        erased = self.erasures.recent()
+        began = self.erasures.recent().began(run.person)
         for step in run.retractor.steps:
-            step.drop_made_during(run.retractor, erased, erased.began(run.person))
+            step.drop_made_during(run.retractor, began)
 
     def _end_unfinished_work(self, run: _Run) -> None:
         """End the turns and tasks that may have recalled their words, anywhere, and have the index swept."""
@@ -266,11 +266,12 @@ class Eraser:
         """Delete these lines of one room. Words that others have used `nearby` are not followed."""
         person, room, doomed = run.person, found[0].conversation.room, [line.key for line in found]
         own, answers = ([line for line in found if bool(line.persona) is by_sol] for by_sol in (False, True))
+        gone = frozenset[str]()
         if room != person and own:
             common = used_by_others(nearby, person)
             said = [(line.sent_at, hashes_of(line.text) - common) for line in own]
             self._take_words(run, room, said)
-            run.retractor.follow_summaries(room, frozenset[str]().union(*(each for _, each in said)), own[0].seq)
+            run.retractor.follow_summaries(room, gone := gone.union(*(each for _, each in said)), own[0].seq)
         tombstones = Tombstones(self.archive)
         # The channel dates its messages, and its clock may be ahead of Sol's.
         tombstones.note_person(person, max(line.sent_at for line in found))
@@ -284,6 +285,9 @@ class Eraser:
         self.transcript.erase(doomed)
         run.save_rest(None)
         run.retractor.drop_summaries(retraction)
+        if gone:  # An answer may have read a summary or a digest in the meantime.
+            run.retractor.retract(retraction, only=[kinds.DIGEST])
+            run.retractor.follow_summaries(room, gone, own[0].seq)
 
     def _erase_in_room(self, run: _Run, room: int, lines: set[Key]) -> bool:
         """Remove what names the person or was drawn from the erased `lines`. Returns whether there was anything."""

@@ -1,6 +1,6 @@
 """Follows up one message that was edited or deleted."""
 
-from collections.abc import Set
+from collections.abc import Callable, Set
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -46,6 +46,8 @@ class DeleteJob(Job):
     lines: list[Key] = Field([])
     """Once they have been looked up: its line and Sol's answers to it, and the documents that came only with it."""
     documents: list[Key] = Field([])
+    gone: list[str] = Field([])
+    """The hashes of the words that nobody else had used, noted just before its line is deleted."""
 
 
 @dataclass(frozen=True)
@@ -83,14 +85,15 @@ class MessageChanges:
         posted = [Key.of(item) for item in documents if item["sources"] == [list(line.key)]]
         return job.model_copy(update={"lines": [each.key for each in lines], "documents": posted})
 
-    def delete(self, job: DeleteJob) -> None:
+    def delete(self, job: DeleteJob, save_rest: Callable[[DeleteJob], None]) -> None:
         """Remove the message, Sol's answers to it, and what was drawn from them."""
         if job.lines:
             room = keys.room_of(job.lines[0])
             if lines := self.transcript.get_many(job.lines):
                 for step in self.retractor.steps:
                     step.deleting_line(self.retractor, min(lines, key=lambda line: line.seq))
-                self._take_from_untraced(room, lines, job.documents)
+                gone = self._take_from_untraced(room, lines, job.documents)
+                save_rest(job := job.model_copy(update={"gone": sorted({*job.gone, *gone})}))
                 self.retractor.drop_news(room, [line.text for line in lines if line.persona])
                 Tombstones(self.archive).note_items(self.transcript.with_references(job.lines), removed=True)
                 self.transcript.erase(job.lines)
@@ -99,6 +102,7 @@ class MessageChanges:
             for step in self.retractor.steps:
                 step.line_deleted(job.lines[0])
             self.retractor.retract(Retraction(room, frozenset([*job.lines, *job.documents]), removed=True))
+            self.retractor.follow_summaries(room, frozenset(job.gone), int(job.lines[0].sk))
         elif job.message_id:  # Sol never had it, but an older export may.
             reference = keys.ref_by_id(Conversation.from_key(job.conversation), MessageRef("", job.message_id))
             Tombstones(self.archive).note_items([reference], removed=True)
@@ -110,8 +114,8 @@ class MessageChanges:
             return next(iter(self.transcript.get_many([job.line])), None)
         return self.transcript.with_message_id(Conversation.from_key(job.conversation), job.message_id)
 
-    def _take_from_untraced(self, room: int, lines: list[Line], documents: list[Key]) -> None:
-        """Follow a message's words into research and summaries, which do not say what lines they rest on."""
+    def _take_from_untraced(self, room: int, lines: list[Line], documents: list[Key]) -> Set[str]:
+        """Follow a message's words into research, which names no lines. Returns the hashes of those that go."""
         first = min(lines, key=lambda line: line.seq)
         self._end_failed_turns(first.key, words := hashes_of(first.text))
         before = self.transcript.newest_first(first.conversation, upto=first.seq - 1)
@@ -122,7 +126,7 @@ class MessageChanges:
         for step in self.retractor.steps:
             step.drop_work(room, words, first.seq // PER_SECOND)
             step.take_words(self.retractor, room, said, for_good=True)
-        self.retractor.follow_summaries(room, said[0][1], first.seq)
+        return said[0][1]
 
     def _end_failed_turns(self, line: Key, hashes: Set[str]) -> None:
         """End the failed turns that hold these words of a line."""
@@ -141,4 +145,4 @@ async def follow_edit(job: ReviseJob, attempt: JobAttempt, changes: MessageChang
 async def follow_deletion(job: DeleteJob, attempt: JobAttempt, changes: MessageChanges) -> None:
     if not job.lines and (job := changes.find(job)).lines:
         attempt.note_progress(job)
-    changes.delete(job)
+    changes.delete(job, attempt.note_progress)

@@ -77,7 +77,7 @@ class RetractionStep:
         """Remove whatever else names an erased person in a room. Returns whether there was anything."""
         return False
 
-    def drop_made_during(self, by: "Retractor", erased: RecentErasures, began: float) -> None:
+    def drop_made_during(self, by: "Retractor", began: float) -> None:
         """Remove the texts that name no lines, and read a room after an erasure `began` but before it was cleared."""
 
     def erase_work(self, conversation: Conversation, person: int, erased: RecentErasures) -> None:

@@ -65,11 +65,16 @@ class ResearchSweep(RetractionStep):
             if room in (task.place.room, *task.rooms) and any(holds_any(e, hashes) for e in self.tasks.texts(task)):
                 self.tasks.cancel(task, "cancelled" if task.ending == "cancelled" else "out of date")
 
-    def drop_made_during(self, by: Retractor, erased: RecentErasures, began: float) -> None:
-        for finding in self._findings():
-            if finding.read_at >= began and erased.touched(finding.rooms, finding.read_at):
+    def drop_made_during(self, by: Retractor, began: float) -> None:
+        """To drop a finding puts those out of date that may have read it, so this goes on until none is left."""
+        while True:
+            findings, erased = self._findings(), by.erasures.recent()
+            if not (doomed := [e for e in findings if e.read_at >= began and erased.touched(e.rooms, e.read_at)]):
+                return
+            for finding in doomed:
+                by.erasures.note_room(room := keys.room_of(finding.key))  # Before too, in case of a crash.
                 self._remove(finding, by)
-                by.erasures.note_room(keys.room_of(finding.key))
+                by.erasures.note_room(room)
 
     def erase_work(self, conversation: Conversation, person: int, erased: RecentErasures) -> None:
         for task in self.tasks.of(conversation):
