@@ -8,6 +8,7 @@ import pytest
 
 from sol.aws import keys
 from sol.commands.erase import NOT_YOUR_BUTTON
+from sol.conversation.allowances import Allowances
 from sol.features.schedules.store import Schedules
 from sol_cli.simulator import Fault
 from tests.support.files import on_disk
@@ -360,3 +361,23 @@ def test_words_that_are_erased_while_a_prompt_is_loading_reach_no_model(make_tea
     team.say(BO, ROOM, "@sol_bot which pets do we have?")
     assert (team.replies(ANA)[-1].startswith("erased"), team.replies(ROOM)) == (True, ["ok"])
     assert "zebrafish" not in "".join(team.prompts())
+
+
+@pytest.mark.parametrize("instead", [None, FORUM])
+def test_a_group_that_is_disallowed_while_the_model_thinks_is_not_quoted_and_another_may_admit(team, instead):
+    allowances = team.stack.stores.get(Allowances)
+    team.configure(access={"users": [], "chats": [BASIC]})
+    team.chat.leave(BASIC, BO)
+    allowances.add(ROOM, ANA, 0)
+    team.say(ANA, ROOM, "the door code is 4711")
+
+    def change_the_list(body):
+        assert "4711" in str(body)
+        allowances.withdraw(ROOM)
+        if instead:
+            allowances.add(instead, ANA, 0)
+        return "it is 4711"
+
+    team.provider.script("big", change_the_list, "no idea")
+    team.dm(BO, "what is the door code?")
+    assert [text[:7] for text in team.replies(BO)] == (["no idea"] if instead else [])
