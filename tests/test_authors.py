@@ -106,6 +106,7 @@ def test_lines_that_an_earlier_release_stored_after_a_rollback_are_erased_too(te
 
 def test_a_retry_that_stores_its_line_behind_the_mark_enters_it(team):
     transcript, late = Transcript(archive(team)), replace(line(1, BO, "zebrafish"), seq=0)
+    parts = [MessageRef("1", 98), MessageRef("1", 99)]  # A line of one part is stored together with its reference.
 
     def die(params, **_):
         raise Killed
@@ -113,11 +114,11 @@ def test_a_retry_that_stores_its_line_behind_the_mark_enters_it(team):
     events = team.stack.operator.client("dynamodb").meta.events
     events.register("before-parameter-build.dynamodb.TransactWriteItems", die)
     with pytest.raises(Killed):
-        transcript.append(late, [MessageRef("1", 99)], after=0)
+        transcript.append(late, parts, after=0)
     events.unregister("before-parameter-build.dynamodb.TransactWriteItems", die)
     team.say(ANA, ROOM, "hello")
     run_timer(team)
-    stored = [transcript.append(late, [MessageRef("1", 99)], after=transcript.last_seq(HERE)) for _ in range(2)]
+    stored = [transcript.append(late, parts, after=transcript.last_seq(HERE)) for _ in range(2)]
     assert stored[0] == stored[1] == team.transcript(ROOM)[0]
     assert stored[0].seq < Authors(archive(team)).mark(HERE).upto
     team.erase(BO)
