@@ -179,6 +179,10 @@ def test_a_model_cannot_write_a_receipt(team, start):
     "answer",
     [
         "[2026-03-02 12:00] Sol: on 19 March",
+        "[m4] [12:00] Sol: on 19 March",
+        f"Ana #{ANA}: on 19 March",
+        f"**Ana #{ANA}:**\non 19 March",
+        f'[m1] [2026-03-02 12:00] Ana #{ANA} (replying to Bo: "when (roughly)?"): on 19 March',
         "Sol (AI, may be wrong): on 19 March",
         "A sample of the archive, with lines left out:\n## Team, 2026-03-02 12:00\non 19 March",
         f"{CALL_AS_TEXT_NOTE}\n\non 19 March",
@@ -199,6 +203,7 @@ def test_the_forms_of_the_prompt_do_not_reach_the_chat_or_the_transcript(team, a
         "Skip step 2 (Ada has already done this). It fails (called foo with None), so x = a[m2].",
         "## Standup, 2026-03-04 09:00\n[2026-03-04 09:00] door opened\n[2026-03-04 09:05] door shut",
         "It is now Monday 2026-03-02 12:00 (UTC).",
+        f"Issue #{ANA}: the door is stuck\n[09:05] door shut",
         "the log says:\n\n```\n[2026-03-02 12:00] Sol: started [m1]\n```\n\n`[m1]` is fine (tool results vary)",
     ],
 )

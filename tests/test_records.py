@@ -91,7 +91,7 @@ def test_a_busy_day_takes_at_most_one_call_for_twenty_lines_however_often_it_pau
 
 def test_sols_own_words_and_forwards_settle_nothing(team):
     team.provider.script("big", "decided llamas are in")
-    team.ask(ANA, "anything?", ROOM)
+    team.ask(ANA, "we have a farm. anything?", ROOM)
     origin = {"type": "hidden_user", "sender_user_name": "X", "date": 1}
     team.say(BO, ROOM, "decided alpacas are in", forward_origin=origin)
     pause(team)

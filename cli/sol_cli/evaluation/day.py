@@ -20,12 +20,12 @@ MESSAGES = 300
 """Of these, a third are for Sol."""
 
 A_DAY: Mapping[str, DailyUse] = {
-    "chat": DailyUse(104, 295_800, 8500),
-    "judge": DailyUse(108, 77_000, 2600),
-    "facts": DailyUse(47, 30_600, 4100),
-    "record": DailyUse(30, 48_300, 300),
-    "summary": DailyUse(12, 21_900, 1100),
-    "embed": DailyUse(464, 38_600, 0),
+    "chat": DailyUse(104, 272_500, 8800),
+    "judge": DailyUse(108, 60_000, 2600),
+    "facts": DailyUse(47, 30_900, 4000),
+    "record": DailyUse(22, 32_400, 300),
+    "summary": DailyUse(12, 18_800, 1000),
+    "embed": DailyUse(463, 28_400, 0),
 }
 """No answer calls a tool, and nothing is recalled from earlier days, so an older team's `chat` reads more."""
 

@@ -12,14 +12,13 @@ from sol.domain.messages import Speaker, without_external_quote
 Link = Callable[[MessageAddress], str]
 """The link to a message on its channel, or "" if it has none."""
 
-_LOOKS_LIKE_A_HEADING = re.compile(r"(?<=[\n\r\u2028\u2029])(?=\s{0,8}(?:\[m\d+\] )?\[\d{4}-\d\d-\d\d)")
+_LOOKS_LIKE_A_HEADING = re.compile(r"(?<=[\n\r\u2028\u2029])(?=\s{0,8}\[(?:m\d+\]|\d{4}-\d\d-\d\d|\d\d?:\d\d\]))")
 """Someone's text must not pass for the start of someone else's message."""
 
 
 def format_line(line: Line, zone: tzinfo | None, note: str = "") -> str:
     """A line as part of its conversation: time, speaker and text."""
-    text = _LOOKS_LIKE_A_HEADING.sub("> ", line.text)
-    return f"[{format_time(line.sent_at, zone)}] {format_speaker(line, note)}: {text}"
+    return f"[{format_time(line.sent_at, zone)}] {format_speaker(line, note)}: {quoting_headings(line.text)}"
 
 
 def format_speaker(line: Line, note: str = "") -> str:
@@ -27,9 +26,14 @@ def format_speaker(line: Line, note: str = "") -> str:
     return f"{line.speaker.label}{f' ({notes})' if notes else ''}"
 
 
+def quoting_headings(text: str) -> str:
+    """Someone's text to follow their name, with each later line that looks like the start of a message quoted."""
+    return _LOOKS_LIKE_A_HEADING.sub("> ", text)
+
+
 def without_headings(text: str) -> str:
     """Someone's text for a row of its own, where it must not pass for the start of someone else's message."""
-    return _LOOKS_LIKE_A_HEADING.sub("> ", f"\n{text}")[1:]
+    return quoting_headings(f"\n{text}")[1:]
 
 
 def own_words(text: str) -> str:

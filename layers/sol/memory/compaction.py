@@ -13,8 +13,9 @@ from sol.budget.payer import charged_to
 from sol.conversation.directory import Directory, Head
 from sol.conversation.erasures import Erasures
 from sol.conversation.listener import TranscriptListener
+from sol.conversation.running import RunningWriter
 from sol.conversation.transcript import PER_SECOND, Line, Transcript
-from sol.conversation.wording import excerpt, format_actions, format_line, format_time, without_file
+from sol.conversation.wording import excerpt, format_actions, format_time, without_file
 from sol.domain.clock import Deadline
 from sol.domain.errors import OutOfDate
 from sol.domain.ids import Conversation
@@ -127,8 +128,9 @@ class Compactor:
         self, earlier: str, length: int, room: int, persona: str | None, deadline: Deadline, piece: Sequence[Line]
     ) -> str:
         instructions = files(__package__).joinpath("prompts/summarise.md").read_text(encoding="utf-8")
+        writer = RunningWriter(piece, self.zone)
         shown = [
-            format_line(without_file(line), self.zone) + (f"\n{format_actions(line)}" if line.actions else "")
+            writer.row(without_file(line)) + (f"\n{format_actions(line)}" if line.actions else "")
             for line in piece
             if not line.withheld
         ]

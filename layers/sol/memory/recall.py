@@ -15,6 +15,7 @@ from sol.aws.table import Key
 from sol.aws.telemetry import logger
 from sol.config.settings import MemorySettings
 from sol.conversation.roster import Person, Roster, merged
+from sol.conversation.running import with_answers_cut
 from sol.conversation.transcript import Line
 from sol.domain.audience import Audience
 from sol.domain.clock import Deadline
@@ -40,6 +41,7 @@ HITS, WINDOWS = 20, 2
 """Every turn reads these, so they are few. The `search` tool reads more."""
 NEAR_GROUPS = 8
 HIT_CHARS = 500
+BEST_HITS = 10
 ROSTER_ENTRIES = 500
 ROSTER_CHARS = 1000
 PEOPLE_PLACE = 10
@@ -75,10 +77,11 @@ class Recalled:
         placed = [(PEOPLE_PLACE, PromptSection(PEOPLE, people, own_chars=min(ROSTER_CHARS, view.chars // 4)))]
         placed += [(source.place, each) for source, some in self.by_source.items() for each in some.sections(view)]
         visible = {line.key for line in view.lines}
+        hits = [line for line in self.hits if line.key not in visible]
         writer = PassageWriter(self.query, view.zone, view.link, self.topics, HIT_CHARS)
         return [
             *(section for _, section in sorted(placed, key=lambda each: each[0])),
-            PromptSection(ARCHIVE, partial(writer.rows, [e for e in self.hits if e.key not in visible]), priority=-1),
+            PromptSection(ARCHIVE, partial(writer.rows, _briefly(hits)), priority=-1),
             PromptSection("", [] if self.reached else [(None, NOT_REACHED)], own_chars=sys.maxsize),
             PromptSection("", [(None, FAR_GROUPS)] if self.has_far_groups else [], own_chars=sys.maxsize),
         ]
@@ -171,6 +174,12 @@ class Recall:
                 await asyncio.to_thread(self.jobs.repair, failure.damaged)
             logger.warning("the archive was not reached in time")
             return Found(whole=False)
+
+
+def _briefly(hits: Sequence[Line]) -> list[Line]:
+    """Cut the answers of Sol's that only stand near what was found: those not among the best, nor to one of them."""
+    best = {line.key for line in hits[:BEST_HITS]}
+    return with_answers_cut(hits, best | {line.key for line in hits if line.reply_key in best})
 
 
 def _people_to_introduce(

@@ -59,7 +59,7 @@ def has_a_model(catalog: Catalog, answer: Line) -> bool:
 
 
 def only_asks(text: str) -> bool:
-    """Whether a text is one short question or request, or a courtesy. That decides only when it is read."""
+    """Whether a text is one short question or request, or a courtesy."""
     text = _CALL.sub("", text.strip())
     return len(text) <= _LONGEST and not _SENTENCE_END.search(text) and bool(_ASKS.fullmatch(text) or is_courtesy(text))
 

@@ -18,6 +18,7 @@ PAUSE = 30 * MINUTE
 """A longer silence ends a run of lines."""
 
 _BORROWED_CHARACTERS = 400
+_BORROWED_FROM_SOL = 100
 _EMBEDDED_CHARACTERS = 2000
 
 
@@ -42,8 +43,10 @@ def draft_line(line: Line, earlier: Sequence[Line]) -> PendingEntry:
     borrowed = [each.text[:_BORROWED_CHARACTERS] for each in lenders]
     own = terms_of(line.text)
     context = own + terms_of(" ".join([line.speaker.name, line.forwarded_from or "", date, *borrowed]))
+    # Sol's answers are long, and would drown a short line's meaning. Their keywords are borrowed in full.
+    setting = [each.text[: _BORROWED_FROM_SOL if each.persona else _BORROWED_CHARACTERS] for each in lenders]
     # Its own words come first, since a small model reads only the start.
-    text = "\n".join([f"{line.speaker.name}, {date}: {line.text[:_EMBEDDED_CHARACTERS]}", *borrowed])
+    text = "\n".join([f"{line.speaker.name}, {date}: {line.text[:_EMBEDDED_CHARACTERS]}", *setting])
     # "Sol, what did we decide?" does not ask for Sol's own lines.
     name = "" if line.persona else line.speaker.name
     document = IndexEntry(line.key, line.sent_at, line.speaker.id, name, own, context)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from sol.conversation.courtesies import is_courtesy
 from sol.conversation.wording import is_question
 from sol.search.engine import MAX_QUERY_TERMS, Terms
 from sol.search.query import Query
@@ -24,7 +25,7 @@ _BRIEF_CHARS = 12
 def is_small_talk(text: str) -> bool:
     """Whether a message only greets or thanks. Searching for it would find every other greeting."""
     terms = set(terms_of(text[:_LONGEST]))
-    return bool(terms & _COURTESIES) and terms <= _COURTESIES | _ADDRESSEES
+    return bool(terms & _COURTESIES) and (terms <= _COURTESIES | _ADDRESSEES or is_courtesy(text))
 
 
 def is_follow_up(text: str) -> bool:

@@ -81,6 +81,8 @@ class Searcher:
         self._transcript, self._directory = Transcript(archive), Directory(archive)
         self._embedder = Embedder.configured(models, catalog)
         self._searched: set[int] = set()
+        self._unrelated: Sequence[Vector] = ()
+        """The vectors of `_UNRELATED`, once a search has needed them."""
 
     def patience(self, rooms: Collection[int] = ()) -> int:
         """By how much to lengthen a deadline: this process must first connect, and download each new room's index."""
@@ -96,14 +98,16 @@ class Searcher:
         if not (self._embedder and (text := ParsedQuery.of(query).text)):
             return Meaning()
         share = deadline.within(min(deadline.remaining * _EMBEDDING_SHARE, _EMBEDDING_SECONDS))
-        unrelated = _UNRELATED if any(query.items.values()) else ()
+        compared = any(query.items.values())
+        unrelated = _UNRELATED if compared and not self._unrelated else ()
         try:
             async with _in_time(deadline):
                 vector, *others = await self._embedder.embed([text, *unrelated], share)
         except NoAnswer as failure:
             logger.warning("searching by keywords alone", cause=str(failure))
             return Meaning()
-        return Meaning(vector, fmean([_cosine(vector, other) for other in others] or [0]))
+        self._unrelated = [each for each in others or self._unrelated if each.space == vector.space]
+        return Meaning(vector, fmean([_cosine(vector, other) for other in self._unrelated if compared] or [0]))
 
     async def rank(self, audience: Audience, query: Query, meaning: Meaning, deadline: Deadline) -> Ranking:
         question = ParsedQuery.of(query)

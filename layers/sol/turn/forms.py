@@ -4,11 +4,12 @@ A model copies what it is shown: the time before a line, a heading, a note in br
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from sol.agent.loop import TEXT_DROPPED, TEXT_KEPT, WRAP_UP
 from sol.conversation.wording import plain_text
 from sol.domain.ids import Account
+from sol.domain.messages import Speaker
 from sol.memory.recall import ARCHIVE, NOT_REACHED
 from sol.models.completion import CALL_AS_TEXT_NOTE, NO_TOOLS_NOTE
 
@@ -42,6 +43,7 @@ _BRACKETED = (
 _NOTE = re.compile(rf"{_BRACKETED}|\[(?:{_OPENINGS})[^\]]*\]?|\((?:{_OPENINGS})[^)]*\)?", re.IGNORECASE)
 _PASSAGE_HEADING = re.compile(r"## .*, \d{4}-\d\d-\d\d \d\d:\d\d(?: \S+)?")
 _STAMP = re.compile(r"^(?:\[m\d+\] )?\[\d{4}-\d\d-\d\d \d\d:\d\d\] ?")
+_SHORT_STAMP = re.compile(r"^(?:\[m\d+\] )?(?:\[\d\d:\d\d\] )?")
 _SPEAKER = re.compile(r"[^:]{1,70} #\d+(?: \([^)]*\))?: ")
 _OPEN_BRACKET = re.compile(r"(?:^|\n)[\[(][^\n\])]*$")
 _REFERENCE = re.compile(
@@ -51,14 +53,21 @@ _REFERENCE = re.compile(
 _FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*$)|~{3,})")
 
 
-def without_forms(text: str, me: Account, links: Mapping[str, str], headings: Sequence[str]) -> str:
-    """A persona's answer as the chat should get it, without the prompt's `headings`. Each [m3] becomes its link."""
+def without_forms(
+    text: str, me: Account, links: Mapping[str, str], headings: Sequence[str], people: Collection[Speaker] = ()
+) -> str:
+    """A persona's answer as the chat should get it, without the prompt's `headings`. Each [m3] becomes its link.
+
+    One of `people` is removed from its start if written as the prompt does, "Ben #503:". "Issue #503:" stays.
+    """
     copied = "|".join(map(re.escape, [*headings, ANSWER_THIS, UNPROMPTED, UNPROMPTED_IF_SMALL]))
     form_line = re.compile(rf"[\s>*_+-]*{RECEIPT.strip()}.*|[*_# ]*(?:{copied})[*_ ]*|(?:{_OPENINGS}).*", re.IGNORECASE)
     speaker = re.compile(
         rf"^[*@]*(?:{re.escape(me.name)}|{re.escape(me.username or me.name)})(?: \([^)\n]*\))?(?::\**|\**:) +",
         re.IGNORECASE,
     )
+    labels = "|".join(re.escape(each.label) for each in people if each.is_person) or "(?!)"
+    echo = re.compile(rf"^\**(?:{labels})(?: \([^\n]*?\))?(?::\**|\**:)(?: +|$)")
 
     def link(found: re.Match[str]) -> str:
         if found["target"]:
@@ -77,7 +86,9 @@ def without_forms(text: str, me: Account, links: Mapping[str, str], headings: Se
         if unstamped != line and (speaker.match(unstamped) or _SPEAKER.match(unstamped) or line == text):
             bare = speaker.sub("", _NOTE.sub("", unstamped))
         elif is_first:
-            bare = speaker.sub("", bare)
+            unmarked = _SHORT_STAMP.sub("", bare)
+            bare = speaker.sub("", unmarked) if speaker.match(unmarked) or echo.match(unmarked) else bare
+        bare = echo.sub("", bare) if is_first else bare
         quoting |= ARCHIVE in line
         is_form = form_line.fullmatch(bare) or (_PASSAGE_HEADING.fullmatch(bare) and (quoting or "://" in bare))
         if not line.strip() or (bare.strip() and not is_form):

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from importlib.resources import files
 
+from sol.aws.table import Key
 from sol.aws.telemetry import logger
 from sol.budget.payer import charged_to
+from sol.conversation.running import RunningWriter, with_answers_cut
 from sol.conversation.transcript import Line
 from sol.conversation.wording import format_row
 from sol.domain.clock import Deadline
@@ -57,14 +59,16 @@ class Judge:
             note = f" (replying to {speakers.get(line.reply_to, 'someone')})" if line.reply_to else ""
             return shorten(format_row(line, line.speaker.name + note, "", LINE_CHARS), LINE_TOKENS)
 
-        def dated(line: Line) -> str:
-            return f"[{datetime.fromtimestamp(line.sent_at, self.zone):%a %H:%M}] {shown(line)}"
+        writer = RunningWriter(earlier, self.zone, "%a")
+        dated = "\n".join(
+            writer.stamp(line) + shown(line) for line in with_answers_cut(earlier, _in_play(earlier, new))
+        )
 
         def prompt(limits: Limits) -> list[Message]:
             share = limits.prompt_tokens // 4
             lists = ("\n- ".join([f"{heading}:", *rows]) for heading, rows in known.items() if rows)
             memory = "".join(shorten(each, share // 2) + "\n\n" for each in lists)
-            before = shorten("\n".join(map(dated, earlier)), share)
+            before = shorten(dated, share)
             numbered = shorten("\n".join(f"{n}. {shown(line)}" for n, line in enumerate(new, 1)), share)
             system = template.format(teammates=listed, emoji=SUGGESTED_EMOJI)
             now = f"It is {datetime.fromtimestamp(new[-1].sent_at, self.zone):%A %Y-%m-%d %H:%M}.\n\n"
@@ -81,3 +85,8 @@ class Judge:
         except NoAnswer as error:
             logger.warning("the judge failed", reason=error.reason, detail=error.detail)
             return None
+
+
+def _in_play(earlier: Sequence[Line], new: Sequence[Line]) -> set[Key | None]:
+    """The lines that the new ones may go on from: the last two, and those that they reply to."""
+    return {*(line.key for line in earlier[-2:]), *(line.reply_key for line in new)}

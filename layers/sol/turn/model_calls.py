@@ -46,8 +46,10 @@ class ModelCalls:
         self._model_is_small = False
         self._on_text = on_text
         self._deadline = deadline
+        recalled, lines = context.background.recalled, (*context.background.history, *context.question.lines)
+        people = {each.speaker for each in (*lines, *recalled.hits)} | {each.speaker for each in recalled.people}
         self._for_the_chat = partial(
-            without_forms, me=context.me, links=cited_links(context), headings=context.background.recalled.headings
+            without_forms, me=context.me, links=cited_links(context), headings=recalled.headings, people=people
         )
 
     async def ask(self, exchange: Sequence[Message], tools: Sequence[ToolSpec], last: bool) -> ModelReply:

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 from sol.aws.table import Key
 from sol.conversation.directory import Head
+from sol.conversation.running import RunningWriter
 from sol.conversation.transcript import FILE_CONTENTS, Line
 from sol.conversation.wording import (
     Link,
@@ -45,7 +46,6 @@ from sol.turn.forms import (
 from sol.turn.types import TurnInput
 
 PINGING = "To ping someone, write [Name](tg://user?id=ID) with their #id."
-REPLY_EXCERPT = 60
 ASKED_AGAIN_CHARS = 500
 LATE_SECONDS = 300
 WHOLE_EVENTS = 5
@@ -233,38 +233,38 @@ def _advice(context: PromptContext, cued: Sequence[str], limits: Limits) -> str:
 
 def _history(context: PromptContext, room: int) -> tuple[list[Line], list[Message]]:
     """The newest lines that fit in `room` tokens, and the messages that show them."""
-    by_seq = {line.seq: line for line in context.background.history}
+    by_seq, marks = {line.seq: line for line in context.background.history}, _marks(context)
+
+    def written(lines: Sequence[Line]) -> list[Message]:
+        writer, messages = RunningWriter(lines, context.now.tzinfo), []
+        for line in lines:
+            if line.persona == context.persona.name:
+                writer.saw(line)
+                messages.append(Message("assistant", line.text))
+            else:
+                messages.append(Message("user", writer.row(line, _note(line, by_seq, writer), marks.get(line.seq, ""))))
+            # Actions are told in the user's role. In the model's own voice, it would copy that wording into answers.
+            messages += [Message("user", format_actions(line))] if line.actions else []
+        return messages
+
     lines: list[Line] = []
-    messages: list[Message] = []
-    events, marks = count(), _marks(context)
-
-    def marked(line: Line, note: str) -> Message:
-        mark = f"[{marks[line.seq]}] " if line.seq in marks else ""
-        return Message("user", mark + format_line(line, context.now.tzinfo, note))
-
+    events = count()
     for line in reversed(context.background.history):
-        # Actions are told in the user's role. In the model's own voice, it would copy that wording into its answers.
-        shown = [Message("user", format_actions(line))] if line.actions else []
-        if line.persona == context.persona.name:
-            shown.append(Message("assistant", line.text))
-        elif line.speaker.is_system:
-            text = line.text if next(events) < WHOLE_EVENTS else line.text.partition("\n")[0]
-            shown.append(marked(replace(line, text=text), "outside text"))
-        else:
-            shown.append(marked(line, _reply_note(line, by_seq)))
-        if (room := room - _cost(shown)) < 0:
+        is_old_event = line.speaker.is_system and next(events) >= WHOLE_EVENTS
+        shown = replace(line, text=line.text.partition("\n")[0]) if is_old_event else line
+        # Alone, a line is at its longest.
+        if (room := room - _cost(written([shown]))) < 0:
             break
-        lines.append(line)
-        messages += shown
-    return lines, messages[::-1]
+        lines.append(shown)
+    return lines, written(lines[::-1])
 
 
-def _reply_note(line: Line, lines: Mapping[int, Line]) -> str:
+def _note(line: Line, lines: Mapping[int, Line], writer: RunningWriter) -> str:
+    if line.speaker.is_system:
+        return "outside text"
     if line.reply_to is None:
         return ""
-    if not (target := lines.get(line.reply_to)):
-        return "replying to an earlier message"
-    return f'replying to {target.speaker.name}: "{one_line(target.text[:REPLY_EXCERPT])}"'
+    return writer.reply_note(lines[line.reply_to]) if line.reply_to in lines else "replying to an earlier message"
 
 
 def _tiny_prompt(context: PromptContext, room: int) -> tuple[list[Message], list[Key]]:

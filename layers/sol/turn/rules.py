@@ -20,7 +20,7 @@ MAX_ANSWERED = 20
 TALK_SECONDS = 5 * MINUTE
 """A message this soon after the last one is part of the same talk."""
 MOST_WAITING = 10
-CONTEXT_SECONDS, LEAST_CONTEXT = 30 * MINUTE, 4
+CONTEXT_SECONDS, LEAST_CONTEXT, MOST_CONTEXT = 30 * MINUTE, 4, 6
 UNDERSTOOD = "🫡"
 ASKED_FOR_QUIET = "it was asked to be quiet"
 
@@ -174,9 +174,9 @@ def unanswered(waited: TurnInput, recent: Sequence[Line]) -> list[ArchivedMessag
 
 
 def context_for(first: Line, earlier: Sequence[Line]) -> Sequence[Line]:
-    """What the judge is shown of the lines before: those of the last half hour, and always the last few."""
+    """What the judge is shown of the lines before: the last few, and fewer after a pause."""
     recent = sum(first.sent_at - line.sent_at <= CONTEXT_SECONDS for line in earlier)
-    return earlier[-max(recent, LEAST_CONTEXT) :]
+    return earlier[-min(max(recent, LEAST_CONTEXT), MOST_CONTEXT) :]
 
 
 def decide_by_verdict(

@@ -13,6 +13,7 @@ from sol.aws.telemetry import logger
 from sol.budget.payer import charged_to
 from sol.conversation.directory import Directory
 from sol.conversation.history import History, Period
+from sol.conversation.running import with_answers_cut
 from sol.conversation.transcript import Line
 from sol.conversation.wording import Link, format_row, in_pieces, without_file
 from sol.domain.audience import Audience
@@ -137,7 +138,7 @@ class DigestWriter:
 
     def _rows(self, lines: Sequence[Line]) -> Iterator[str]:
         topics = self.directory.topic_names({line.conversation for line in lines})
-        for number, line in enumerate(lines, 1):
+        for number, line in enumerate(with_answers_cut(lines), 1):
             topic = f" in {name}" if (name := topics.get(line.conversation)) else ""
             for piece in in_pieces(without_file(line).text, LINE_CHARS):
                 said = format_row(replace(line, text=piece), line.speaker.name + topic, "", LINE_CHARS)

@@ -26,7 +26,7 @@ from sol.domain.clock import Clock, Deadline
 from sol.domain.messages import Speaker
 from sol.features.team.dates import days_of, end_named_in, may_be_temporary, says_it_ends, who_is_away
 from sol.features.team.known import KnownRecords
-from sol.features.team.prompt import Batch, can_be_a_source, records_prompt
+from sol.features.team.prompt import Batch, may_settle_something, records_prompt
 from sol.features.team.records import (
     MAX_RECORD_CHARS,
     WORK,
@@ -101,7 +101,7 @@ class RecordExtractor:
 
         With `again`, the lines have been read before, and what is stored of them is not stored twice.
         """
-        if not any(map(can_be_a_source, lines)) or all(model.limits.tiny for model in self.catalog.chain("memory")):
+        if not may_settle_something(lines) or all(model.limits.tiny for model in self.catalog.chain("memory")):
             return []
         stored = []
         for part in self._parts(lines):
@@ -171,9 +171,8 @@ class RecordExtractor:
     def _store(self, batch: Batch, findings: Sequence[FoundRecord], whole: Sequence[Line], *, again: bool) -> list[Key]:
         stored: list[TeamRecord] = []
         repeated: list[TeamRecord] = []
-        findings = [
-            found for found in findings if not (_waits_on_nobody(batch, found) or _is_unfounded_absence(batch, found))
-        ]
+        mistakes = (_waits_on_nobody, _is_unfounded_absence, _drops_nothing)
+        findings = [found for found in findings if not any(each(batch, found) for each in mistakes)]
         read = [_record(batch, found, self.zone, int(self.clock())) for found in findings]
         earlier = earlier_readings(read, self._of_the_same_lines(read)) if again and read else {}
         for place, (found, record) in enumerate(zip(findings, read, strict=True)):
@@ -243,6 +242,11 @@ def _is_unfounded_absence(batch: Batch, found: FoundRecord) -> bool:
     """Whether no source speaks of being away. A false absence would hold back that person's nudges."""
     is_new = found.kind == "absence" and not _replaced(batch, found)
     return is_new and not any(may_be_temporary(line.text) for line in _cited(batch, found))
+
+
+def _drops_nothing(batch: Batch, found: FoundRecord) -> bool:
+    """Whether it withdraws a promise that is not on the record. A model says that of what it should leave out."""
+    return found.kind == "commitment" and found.status == "dropped" and not _replaced(batch, found)
 
 
 def _waits_on_nobody(batch: Batch, found: FoundRecord) -> bool:
