@@ -67,7 +67,7 @@ def _store_chat(
     removed = 0
     for message_id in chat.deleted:
         job = changes().find(DeleteJob(conversation=chat.home.conversation.key, message_id=message_id))
-        changes().delete(job)
+        changes().delete(job, save_rest=lambda _: None)
         removed += len(job.lines)
     stored = ChatWriter(runtime.table("archive"), chat.home).store(chat.messages, lambda count, _: advance(count))
     return chat, chat.home, replace(stored, removed=removed)
