@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from benchmarks.speed.groups import furnish
 from benchmarks.speed.office import Office, office
 from benchmarks.speed.row import Row
+from sol.memory.waiting import EXCHANGES_A_CALL
 from tests.support.team import ANA
 
 CALLS, ITEMS = 60, 200
@@ -17,9 +18,16 @@ def measure() -> Iterator[Row]:
         place.archive(ARCHIVED)
         place.ask(ANA, private=True)
         calls, items = work_of_dms(place)
+        later_calls, later_items = work_of_dms(place, EXCHANGES_A_CALL)
     detail = ", ".join(f"{function} {count / MESSAGES:.1f}" for function, count in calls.items())
     yield Row("AWS calls for one DM, with its background jobs", calls.total() / MESSAGES, at_most=CALLS, detail=detail)
     yield Row("Items read for it", items / MESSAGES, at_most=ITEMS)
+    yield Row(
+        f"AWS calls for each of the next {EXCHANGES_A_CALL}, with the one reading of facts that they share",
+        later_calls.total() / EXCHANGES_A_CALL,
+        at_most=CALLS,
+        detail=f"{later_items / EXCHANGES_A_CALL:.0f} items",
+    )
     with office(s3=False) as place:
         furnish(place, groups=1, lines=ARCHIVED)
         _, items = work_of_dms(place)
