@@ -1,6 +1,8 @@
 """An answer loses a word that is taken back, though its prompt had only what a model had made of the message."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import count
 
 import pytest
 
@@ -8,7 +10,7 @@ from sol.aws import kinds
 from sol.aws.table import Key
 from sol.domain.clock import DAY, HOUR
 from tests.support.provider import RECORDS, Calls
-from tests.support.team import ANA, BO, CY, FORUM, ROOM
+from tests.support.team import ANA, BO, CY, FORUM, ROOM, Killed
 from tests.test_retraction import holding, retract, team  # noqa: F401
 
 pytestmark = pytest.mark.long
@@ -192,3 +194,28 @@ def test_a_word_stays_while_someone_elses_fact_in_another_room_holds_it(team, wa
     assert shown == [True, True, False]
     retract(team, way, said)
     assert (texts(team, kinds.NOTE), team.transcript(ANA)[-1].text) == (["her home: Lisbon"], "your home is Lisbon")
+
+
+@pytest.mark.parametrize("way", ["erase", "edit"])
+def test_from_a_long_chain_of_answers_though_no_worker_lives_to_its_end(team, way):  # noqa: F811
+    said = team.say(BO, ROOM, CODE)
+    team.provider.always("small", NO_FACTS)
+    team.provider.always("big", "mind the zebrafish")
+    for question in ("which code?", *["good morning", "hello"] * 25):
+        team.advance(20)
+        team.dm(ANA, question)
+    calls = count(1)
+
+    def die_now_and_then(function, *_):
+        if function == "remember" and next(calls) % 120 == 0:
+            raise Killed
+
+    team.dm(BO, "/erase")
+    team.faults.append(die_now_and_then)
+    team.chat.dm(BO, "sol_bot", "/erase confirm") if way == "erase" else team.chat.edit(said, "the code is secret")
+    for _ in range(40):
+        with suppress(Killed):
+            team.deliver()
+            team.work()
+        team.advance(400)
+    assert (is_gone(team), team.replies(BO)[-1].startswith("erased:")) == (True, way == "erase")

@@ -25,7 +25,7 @@ from sol.domain.messages import IncomingMessage, MemberChanged
 from sol.inbox.worker import Worker
 from sol.installed import COMMAND_GROUPS, INSTALLED, TOOL_ORDER
 from sol.jobs.indexing import index_changes, repair_index, sweep_index
-from sol.jobs.queue import ExtractJob, IndexJob, RepairJob, ReviseJob, SweepJob
+from sol.jobs.queue import ExtractJob, FollowJob, IndexJob, RepairJob, ReviseJob, SweepJob
 from sol.memory.facts import extract_facts, extract_waiting
 from sol.memory.filing import FileThreadsJob, file_threads
 from sol.memory.sources import EpisodeSource, FactSource, NoteSource
@@ -35,7 +35,7 @@ from sol.models.chain import Models
 from sol.models.cooldowns import Cooldowns
 from sol.privacy.author_upkeep import AuthorsJob, check_authors
 from sol.privacy.erasure import ErasedJob, EraseJob, erase_person, report_erasure, report_failed_erasure
-from sol.privacy.message_changes import DeleteJob, follow_deletion, follow_edit
+from sol.privacy.message_changes import DeleteJob, follow_deletion, follow_edit, follow_words
 from sol.search.engines import open_engine
 from sol.search.indexer import Indexer
 from sol.search.searcher import Searcher
@@ -106,6 +106,7 @@ CORE = Feature(
         ReflectJob: extract_waiting,
         BurstJob: end_burst,
         ReviseJob: follow_edit,
+        FollowJob: follow_words,
         DeleteJob: follow_deletion,
         AuthorsJob: check_authors,
         EraseJob: erase_person,

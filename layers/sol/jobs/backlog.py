@@ -10,10 +10,7 @@ from sol.aws import keys, kinds
 from sol.aws.queue import Queue
 from sol.aws.table import ConditionFailed, Item, Key, WorkTable
 from sol.budget.ledger import Ledger
-from sol.jobs.queue import enqueue_job
-
-_WHOLE_LANE = "~"
-"""Sorts after every job of a lane."""
+from sol.jobs.queue import WHOLE_LANE, enqueue_job
 
 
 @dataclass(frozen=True)
@@ -37,6 +34,6 @@ class Backlog:
     def wake(self) -> None:
         for lane, terms in (self.work.get(keys.BACKLOG) or {}).items():
             if kinds.MEMORY_JOB.holds(Key(lane)) and terms != self.terms:
-                enqueue_job(self.queue, Key(lane, _WHOLE_LANE))
+                enqueue_job(self.queue, Key(lane, WHOLE_LANE))
                 with suppress(ConditionFailed):
                     self.work.update(keys.BACKLOG, {lane: None}, when=Attr(lane).eq(terms))

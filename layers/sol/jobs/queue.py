@@ -18,6 +18,8 @@ from sol.inbox.inbox import KEEP_UNFINISHED
 KEYS_PER_JOB = 200
 ERASE_LANE = "erase"
 REVISE_LANE = "revise"
+WHOLE_LANE = "~"
+"""Sorts after every job of a lane."""
 CRASHES_OF_A_RETRACTION = 12
 """The spare crashes of a job that takes words back. It is long, and to give up is to leave the words."""
 
@@ -60,6 +62,18 @@ class ReviseJob(Job):
     """Set if the line, or another item, changed while an answer that quotes it was being written."""
 
 
+class FollowJob(Job):
+    """Follow words that were taken out of what Sol had written, into whatever was drawn from that."""
+
+    spare_crashes = CRASHES_OF_A_RETRACTION
+
+    kind: Literal["follow"] = "follow"
+    room: int
+    changed: list[Key]
+    removed: bool
+    hashes: list[str]
+
+
 class RepairJob(Job):
     """Drop the damaged part of a room's index, and index again what was in it."""
 
@@ -100,9 +114,7 @@ class MemoryJobs:
             self.add(room, IndexJob(keys=batch), lane=lane)
 
     def add(self, room: int, job: Job, *, lane: str = "") -> None:
-        # A room's jobs of one lane run in order. Indexing has its own, so that it never waits for a model.
-        key = keys.memory_job(lane or job.kind, room, self.clock(), uuid.uuid4().hex[:8])
-        self.work.put(key, self._fields(job))
+        key = self.store(room, job, lane=lane)
         try:
             enqueue_job(self.queue, key)
         except StorageError as error:
@@ -111,6 +123,13 @@ class MemoryJobs:
             # That must not cost a reply. The lane's next job takes this one along.
             count("Errors")
             logger.error("memory job stored but not queued", lane=key.pk, error=describe(error))
+
+    def store(self, room: int, job: Job, *, lane: str = "") -> Key:
+        """Store a job without a queue message, for its lane's next job to take along."""
+        # A room's jobs of one lane run in order. Indexing has its own, so that it never waits for a model.
+        key = keys.memory_job(lane or job.kind, room, self.clock(), uuid.uuid4().hex[:8])
+        self.work.put(key, self._fields(job))
+        return key
 
     def add_after(self, last: Key, job: Job) -> None:
         """Queue a job right behind another in its lane."""

@@ -24,7 +24,16 @@ from sol.domain.ids import Conversation
 from sol.inbox.deferred import DeferredReply
 from sol.inbox.erasure import erase_from_inbox
 from sol.inbox.inbox import Inbox
-from sol.jobs.queue import CRASHES_OF_A_RETRACTION, ERASE_LANE, Job, MemoryJobs, SweepJob
+from sol.jobs.queue import (
+    CRASHES_OF_A_RETRACTION,
+    ERASE_LANE,
+    WHOLE_LANE,
+    FollowJob,
+    Job,
+    MemoryJobs,
+    SweepJob,
+    enqueue_job,
+)
 from sol.jobs.worker import JobAttempt, kind_of_job
 from sol.memory.quotes import used_by_others
 from sol.memory.words import hashes_of
@@ -33,7 +42,7 @@ from sol.privacy.retractor import Retractor, Said
 
 PAGE = 1000
 AT_A_TIME = 10
-"""Conversations between two notes of progress. Where each thread is one, a room has thousands."""
+"""Conversations or jobs between two notes of progress. Where each thread is one, a room has thousands."""
 COMPARED_WITH = 500
 """So many lines on each side of the last of a page's lines are searched for words that others have used too."""
 PAGE_SECONDS = 120
@@ -129,7 +138,7 @@ class Eraser:
             replace(self.retractor, erasing=job.person, on_progress=partial(save_rest, None)),
             everywhere,
         )
-        if not self._erase_rooms(run):
+        if not (self._erase_rooms(run) and self._follow_echoes(run)):
             return False
         self._erase_stragglers(run)
         self._end_unfinished_work(run)
@@ -164,9 +173,27 @@ class Eraser:
                 self.erasures.note_room(room)  # All work that has read it is now out of date.
         return True
 
+    def _follow_echoes(self, run: _Run) -> bool:
+        """Follow their words on from the texts of Sol's that have lost them. Returns False if time ran out."""
+        run.note_progress(_AFTER_ALL_CONVERSATIONS)
+        while True:
+            lane = self.work.query(_lane_of(run.person))
+            waiting = (item for item in lane if kind_of_job(item) == "follow")
+            alike: dict[tuple[int, bool], dict[Key, FollowJob]] = {}
+            for item in waiting:
+                job = FollowJob.model_validate_json(item["chore"])
+                alike.setdefault((job.room, job.removed), {})[Key.of(item)] = job
+            if not alike:
+                return True
+            for some in (dict(each) for jobs in alike.values() for each in batched(jobs.items(), AT_A_TIME)):
+                run.retractor.follow(list(some.values()))
+                self.work.write_many(deletes=some)
+                run.save_rest(None)
+                if run.is_out_of_time:
+                    return False
+
     def _erase_stragglers(self, run: _Run) -> None:
         """Erase their nicknames in others' DMs, and what was stored meanwhile for them or from their words."""
-        run.note_progress(_AFTER_ALL_CONVERSATIONS)
         if run.job.conversation > _AFTER_ALL_CONVERSATIONS:
             return
         for room in {each.room for each in run.conversations if each.private}:
@@ -311,6 +338,10 @@ class Eraser:
             step.take_words(run.retractor, room, said, for_good=True)
 
 
+def _lane_of(person: int) -> str:
+    return keys.memory_job(ERASE_LANE, person, 0, "").pk
+
+
 async def erase_person(job: EraseJob, attempt: JobAttempt, eraser: Eraser) -> bool:
     return eraser.erase(job, attempt.deadline, attempt.note_progress)
 
@@ -318,13 +349,14 @@ async def erase_person(job: EraseJob, attempt: JobAttempt, eraser: Eraser) -> bo
 async def report_erasure(job: ErasedJob, attempt: JobAttempt, jobs: MemoryJobs, inbox: Inbox) -> None:
     """Jobs sort by the clock, so one that should have come before the notice may be behind it."""
     lane = attempt.key.pk
-    others = [item for item in attempt.work.query(lane) if kind_of_job(item) in ("index", "sweep")]
+    others = [item for item in attempt.work.query(lane) if kind_of_job(item) in ("index", "sweep", "follow")]
     if waiting := [item["sk"] for item in others if not item.get("failed")]:
         jobs.add_after(Key(lane, max(waiting)), job)
     else:
         job.ticket.send(inbox, INDEX_NOTICE if others else DONE_NOTICE)
 
 
-def report_failed_erasure(job: EraseJob, inbox: Inbox) -> None:
+def report_failed_erasure(job: EraseJob, inbox: Inbox, jobs: MemoryJobs) -> None:
     """Tell the person that their erasure failed. It is never replayed, since that would take newer messages too."""
+    enqueue_job(jobs.queue, Key(_lane_of(job.person), WHOLE_LANE))  # What it has stored there is still to be done.
     job.ticket.send(inbox, "the erasure failed part way, so some of it is still there. run /erase again.")

@@ -1,7 +1,7 @@
 """Follows up one message that was edited or deleted."""
 
 from collections.abc import Callable, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from typing import Literal
@@ -18,7 +18,7 @@ from sol.domain.messages import MessageRef
 from sol.inbox.deferred import DeferredReply
 from sol.inbox.erasure import erase_from_ended_turns, erase_from_steps
 from sol.inbox.inbox import Inbox
-from sol.jobs.queue import CRASHES_OF_A_RETRACTION, REVISE_LANE, Job, ReviseJob
+from sol.jobs.queue import CRASHES_OF_A_RETRACTION, REVISE_LANE, FollowJob, Job, ReviseJob, is_erasure
 from sol.jobs.worker import JobAttempt
 from sol.memory.quotes import used_by_others
 from sol.memory.words import hashes_of, holds_any
@@ -146,3 +146,8 @@ async def follow_deletion(job: DeleteJob, attempt: JobAttempt, changes: MessageC
     if not job.lines and (job := changes.find(job)).lines:
         attempt.note_progress(job)
     changes.delete(job, attempt.note_progress)
+
+
+async def follow_words(job: FollowJob, attempt: JobAttempt, retractor: Retractor) -> None:
+    person = keys.room_of_job(attempt.key) if is_erasure(attempt.key) else None
+    replace(retractor, erasing=person, on_progress=attempt.note_progress).follow([job])

@@ -22,13 +22,15 @@ from sol.conversation.erasures import Erasures, RecentErasures
 from sol.conversation.tombstones import Tombstones
 from sol.conversation.transcript import Line
 from sol.domain.ids import Conversation
-from sol.jobs.queue import ERASE_LANE, ExtractJob, MemoryJobs
+from sol.jobs.queue import ERASE_LANE, REVISE_LANE, ExtractJob, FollowJob, MemoryJobs
 from sol.memory.quotes import Quote, quote_fields, words_gone
 from sol.memory.words import data_without, without, words_of
 from sol.privacy.retraction import Retraction
 
 _FOLLOWED = DrawnFrom.CITED_LINES | DrawnFrom.A_DAY | DrawnFrom.EARLIER_LINES
 _QUOTES_AT_ONCE = 25
+_STEPS_AT_ONCE = 2
+"""Answers repeat earlier ones, in chains of any length. A retry goes down a chain again, so a job takes few steps."""
 _READ_WHOLE = 100
 """So few items of a kind come in one request, where skipping the old ones takes two requests for each owner."""
 _WORDED_FIELDS = ("text", "description")
@@ -98,6 +100,8 @@ class Retractor:
     """The person whose erasure it works for. Its index jobs then come before their notice."""
     on_progress: Callable[[], None] = lambda: None
     """Called whenever something has gone that a retry will not find again."""
+    depth: int = 0
+    """How many steps from the message its words have been followed in this job."""
 
     def retract(self, retraction: Retraction, only: Sequence[StoredKind] = ()) -> bool:
         """Deal with each kind that may rest on the words, or `only` with these. Returns whether there was anything."""
@@ -153,9 +157,20 @@ class Retractor:
                 for key, hashes in some.items():
                     self._redact(stored.get(key), hashes)
             self.index(room, list(some))
-            self.retract(Retraction(room, frozenset(some), whole, hashes=frozenset().union(*some.values())))
-            if self.erasing:
-                self.erasures.note_room(room)
+            job = FollowJob(room=room, changed=list(some), removed=whole, hashes=sorted(set().union(*some.values())))
+            if self.erasing:  # It gathers these, and runs them before its last phases.
+                self.jobs.store(self.erasing, job, lane=ERASE_LANE)
+            elif self.depth < _STEPS_AT_ONCE:
+                replace(self, depth=self.depth + 1).follow([job])
+            else:
+                self.jobs.add(room, job, lane=REVISE_LANE)
+
+    def follow(self, jobs: Sequence[FollowJob]) -> None:
+        """Run these jobs as one. They are of one room, and agree on `removed`."""
+        changed, hashes = {key for job in jobs for key in job.changed}, {each for job in jobs for each in job.hashes}
+        self.retract(Retraction(jobs[0].room, frozenset(changed), jobs[0].removed, hashes=hashes))
+        if self.erasing:
+            self.erasures.note_room(jobs[0].room)
 
     def index(self, room: int, changed: Sequence[Key]) -> None:
         indexed = [key for key in changed if (kind := kinds.kind_of(key)) and kind.indexed]
@@ -229,6 +244,7 @@ class Retractor:
         targets: dict[Key, set[str]] = {}
         borrowers: dict[Key, set[str]] = {}
         rest: dict[Key, Item] = {}
+        spent: list[Key] = []
         for item in items:
             target, kept = Key(*item["target"]), []
             for quote in Quote.all_in(item):
@@ -243,11 +259,13 @@ class Retractor:
                     (borrowers if "borrowed" in item else targets).setdefault(target, set()).update(gone)
                 if left := tuple(each for each in quote.hashes if each not in gone):
                     kept.append(replace(quote, hashes=left))
-            if kept and not ((target in targets or target in borrowers) and kinds.kind_of(target) in _ALWAYS_WHOLE):
+            if not kept or ((target in targets or target in borrowers) and kinds.kind_of(target) in _ALWAYS_WHOLE):
+                spent.append(Key.of(item))
+            elif kept != Quote.all_in(item):
                 rest[Key.of(item)] = quote_fields(target, kept, borrowed="borrowed" in item)
         self.take_out(borrowers, for_good=False)
         self.take_out(targets, for_good=retraction.removed)
-        self.archive.write_many(rest, deletes=[Key.of(item) for item in items if Key.of(item) not in rest])
+        self.archive.write_many(rest, deletes=spent)
         if targets or borrowers:
             self.on_progress()
 
