@@ -3,11 +3,13 @@
 import json
 import re
 import time
+from importlib import import_module
 from types import SimpleNamespace
 
 import pytest
 
 from benchmarks.speed import first_request
+from benchmarks.speed.__main__ import MEASURES
 from sol.config.settings import Settings
 from sol.conversation.directory import Directory
 from sol.domain.clock import DAY
@@ -81,6 +83,11 @@ def test_a_free_allowance_comes_off_its_own_meter_alone():
 @pytest.mark.parametrize("engine", ["embedded", "opensearch"])
 def test_an_idle_stack_costs_next_to_nothing(engine):
     assert bill.monthly_usd(engine, 0) <= 0.25
+
+
+@pytest.mark.long
+def test_every_benchmark_can_be_loaded():
+    assert [name for name in MEASURES if not callable(import_module(f"benchmarks.speed.{name}").measure)] == []
 
 
 @pytest.mark.long

@@ -27,7 +27,8 @@ from sol.channels.telegram.tokens import SECRET_HEADER, webhook_secret
 from sol.config.settings import AwsSettings
 from sol_cli.local.http import serve
 from sol_infra import topology
-from sol_infra.bundles import Bundles, build_bundles, find_python
+from sol_infra.bundles import Bundles, build_bundles
+from sol_infra.interpreter import find_python
 
 _SERVICES = {"DynamoDB_20120810": "dynamodb", "AmazonSQS": "sqs", "AmazonSSM": "ssm", "AWSStepFunctions": "sfn"}
 _TURNS = next(queue for queue in topology.QUEUES if queue.consumer == "turn")
