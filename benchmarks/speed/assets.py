@@ -130,7 +130,7 @@ class Host:
             **self._endpoints,
             "AWS_LAMBDA_FUNCTION_NAME": function,
             "TMPDIR": mkdtemp(dir=self._team.folder),
-            "PYTHONPATH": str(bundles.layer.folder / "python"),
+            "PYTHONPATH": str(bundles.layers[topology.function(function).layer.name].folder / "python"),
         }
         # Without site-packages, so that it can import nothing but the assets.
         command, pipe = [python, "-S", "-B", *arguments], subprocess.PIPE
