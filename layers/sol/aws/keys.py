@@ -248,8 +248,12 @@ def learning_calls(room: int, day: date) -> Key:
     return Key(kinds.LEARNING_CALLS.partition(room), day.isoformat())
 
 
+def lane_partition(lane: str, room: int) -> str:
+    return kinds.MEMORY_JOB.partition(f"{lane}:{room}")
+
+
 def memory_job(lane: str, room: int, at: float, nonce: str) -> Key:
-    return Key(kinds.MEMORY_JOB.partition(f"{lane}:{room}"), f"{padded(int(at * 1e6))}#{nonce}")
+    return Key(lane_partition(lane, room), f"{padded(int(at * 1e6))}#{nonce}")
 
 
 def lane_of_job(key: Key) -> str:

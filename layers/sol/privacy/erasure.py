@@ -174,10 +174,10 @@ class Eraser:
         return True
 
     def _follow_echoes(self, run: _Run) -> bool:
-        """Follow their words on from the texts of Sol's that have lost them. Returns False if time ran out."""
+        """Run the stored `FollowJob`s, which reach texts that repeat Sol's answers. Returns False if time ran out."""
         run.note_progress(_AFTER_ALL_CONVERSATIONS)
         while True:
-            lane = self.work.query(_lane_of(run.person))
+            lane = self.work.query(keys.lane_partition(ERASE_LANE, run.person))
             waiting = (item for item in lane if kind_of_job(item) == "follow")
             alike: dict[tuple[int, bool], dict[Key, FollowJob]] = {}
             for item in waiting:
@@ -338,10 +338,6 @@ class Eraser:
             step.take_words(run.retractor, room, said, for_good=True)
 
 
-def _lane_of(person: int) -> str:
-    return keys.memory_job(ERASE_LANE, person, 0, "").pk
-
-
 async def erase_person(job: EraseJob, attempt: JobAttempt, eraser: Eraser) -> bool:
     return eraser.erase(job, attempt.deadline, attempt.note_progress)
 
@@ -358,5 +354,6 @@ async def report_erasure(job: ErasedJob, attempt: JobAttempt, jobs: MemoryJobs, 
 
 def report_failed_erasure(job: EraseJob, inbox: Inbox, jobs: MemoryJobs) -> None:
     """Tell the person that their erasure failed. It is never replayed, since that would take newer messages too."""
-    enqueue_job(jobs.queue, Key(_lane_of(job.person), WHOLE_LANE))  # What it has stored there is still to be done.
+    # The jobs that it has stored without a queue message must still run.
+    enqueue_job(jobs.queue, Key(keys.lane_partition(ERASE_LANE, job.person), WHOLE_LANE))
     job.ticket.send(inbox, "the erasure failed part way, so some of it is still there. run /erase again.")

@@ -66,7 +66,7 @@ class ResearchSweep(RetractionStep):
                 self.tasks.cancel(task, "cancelled" if task.ending == "cancelled" else "out of date")
 
     def drop_made_during(self, by: Retractor, began: float) -> None:
-        """To drop a finding puts those out of date that may have read it, so this goes on until none is left."""
+        """Remove the findings that read a room before it was clear. It repeats, since others may have read those."""
         while True:
             findings, erased = self._findings(), by.erasures.recent()
             if not (doomed := [e for e in findings if e.read_at >= began and erased.touched(e.rooms, e.read_at)]):

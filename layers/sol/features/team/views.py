@@ -50,7 +50,7 @@ class UnreadTalk:
 
     def is_put_off(self, room: int) -> bool:
         """Whether some lines got no usable reply, and wait to be read again."""
-        lane = keys.memory_job(RelearnJob.model_fields["kind"].default, room, 0, "").pk
+        lane = keys.lane_partition(RelearnJob.model_fields["kind"].default, room)
         return any(not each.get("failed") for each in self.work.query(lane))
 
     def hurry(self, rooms: Iterable[int]) -> bool:
